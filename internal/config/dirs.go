@@ -1,0 +1,72 @@
+// Package config reads the operator's settings and a repository's caulk.yaml,
+// and says where caulk keeps its state.
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/caulk-project/caulk/internal/fault"
+)
+
+// Dirs are the places where caulk keeps things. Everything under Cache can be
+// made again.
+type Dirs struct {
+	Config string
+	Data   string
+	State  string
+	Cache  string
+}
+
+// FindDirs returns $CAULK_HOME's directories if it is set, else the XDG ones.
+func FindDirs(getenv func(string) string) (Dirs, error) {
+	if home := getenv("CAULK_HOME"); home != "" {
+		home, err := filepath.Abs(home)
+		return Dirs{Config: home, Data: filepath.Join(home, "data"), State: filepath.Join(home, "state"), Cache: filepath.Join(home, "cache")}, err
+	}
+	home := getenv("HOME")
+	if home == "" {
+		return Dirs{}, fault.Input("neither HOME nor CAULK_HOME is set; set CAULK_HOME to a directory for caulk's state")
+	}
+	xdg := func(variable, fallback string) string {
+		dir := getenv(variable)
+		if !filepath.IsAbs(dir) {
+			dir = ""
+		}
+		return filepath.Join(cmp.Or(dir, filepath.Join(home, fallback)), "caulk")
+	}
+	return Dirs{
+		Config: xdg("XDG_CONFIG_HOME", ".config"),
+		Data:   xdg("XDG_DATA_HOME", ".local/share"),
+		State:  xdg("XDG_STATE_HOME", ".local/state"),
+		Cache:  xdg("XDG_CACHE_HOME", ".cache"),
+	}, nil
+}
+
+// Advisories holds the advisory records.
+func (d Dirs) Advisories() string { return filepath.Join(d.Data, "advisories") }
+
+// Programs holds what `caulk doctor --install` built.
+func (d Dirs) Programs() string { return filepath.Join(d.Data, "bin") }
+
+// Runs holds the run directories that --out did not place elsewhere.
+func (d Dirs) Runs() string { return filepath.Join(d.State, "runs") }
+
+// Indexes holds the indexes of advisory records.
+func (d Dirs) Indexes() string { return filepath.Join(d.Cache, "indexes") }
+
+// GoManifests holds the go.mod files of dependencies.
+func (d Dirs) GoManifests() string { return filepath.Join(d.Cache, "go-manifests") }
+
+// Sandboxes holds live sandboxes, snapshots and download caches.
+func (d Dirs) Sandboxes() string { return filepath.Join(d.Cache, "sandbox") }
+
+func (d Dirs) defaultSettings() string {
+	for _, name := range []string{"config.yaml", "config.yml"} {
+		if _, err := os.Stat(filepath.Join(d.Config, name)); err == nil {
+			return filepath.Join(d.Config, name)
+		}
+	}
+	return ""
+}

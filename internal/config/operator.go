@@ -1,0 +1,126 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/caulk-project/caulk/internal/fault"
+)
+
+// Operator holds the settings of the person who runs caulk. They are trusted.
+type Operator struct {
+	Version    int        `yaml:"version"`
+	Isolation  string     `yaml:"isolation"`
+	Egress     Egress     `yaml:"egress"`
+	Limits     Limits     `yaml:"limits"`
+	Advisories Advisories `yaml:"advisories"`
+	// ProtectedPaths adds to the paths that no change may touch.
+	ProtectedPaths []string   `yaml:"protected_paths"`
+	VEX            []string   `yaml:"vex"`
+	Repositories   []Override `yaml:"repositories"`
+
+	// File is where the settings came from; empty if there is no file.
+	File string `yaml:"-"`
+}
+
+// Egress names what sandboxes with a network may and may not reach.
+type Egress struct {
+	Allow   []string `yaml:"allow"`
+	Deny    []string `yaml:"deny"`
+	Presets []string `yaml:"presets"`
+}
+
+// Limits bound each sandbox. A zero field takes the default.
+type Limits struct {
+	Memory    Size     `yaml:"memory"`
+	Disk      Size     `yaml:"disk"`
+	Output    Size     `yaml:"output"`
+	Processes uint16   `yaml:"processes"`
+	Timeout   Duration `yaml:"timeout"`
+}
+
+// Advisories says where advisory records come from.
+type Advisories struct {
+	Source     string   `yaml:"source"`
+	URL        string   `yaml:"url"`
+	StaleAfter Duration `yaml:"stale_after"`
+}
+
+// Override holds repository settings for the repositories that Match.
+type Override struct {
+	Match      string `yaml:"match"`
+	Repository `yaml:",inline"`
+}
+
+// LoadOperator reads file, or the default file if file is empty. Only the
+// default may be missing.
+func LoadOperator(file string, dirs Dirs) (Operator, error) {
+	settings := Operator{File: cmp.Or(file, dirs.defaultSettings())}
+	if settings.File == "" {
+		return settings, nil
+	}
+	data, err := ReadFile(settings.File, maxSettingsBytes)
+	if err != nil {
+		return Operator{}, err
+	}
+	if err := decode(settings.File, data, &settings); err != nil {
+		return Operator{}, err
+	}
+	for i, name := range settings.VEX {
+		if !filepath.IsAbs(name) {
+			settings.VEX[i] = filepath.Join(filepath.Dir(settings.File), name)
+		}
+	}
+	return settings, settings.check()
+}
+
+func (o *Operator) check() error {
+	for _, pattern := range o.ProtectedPaths {
+		if !doublestar.ValidatePattern(pattern) {
+			return fault.Input("%s: protected_paths: %q is not a valid pattern; write it like deploy/**", o.File, pattern)
+		}
+	}
+	for i := range o.Repositories {
+		override := &o.Repositories[i]
+		if override.Match == "" || !doublestar.ValidatePattern(override.Match) {
+			return fault.Input("%s: each entry of repositories needs a pattern, such as `match: example.com/acme/*`", o.File)
+		}
+		if err := override.normalize(o.File); err != nil {
+			return err
+		}
+	}
+	return checkVersion(o.File, o.Version)
+}
+
+// Apply lays the operator's entries for the named repository over its own settings.
+func (o Operator) Apply(name string, own Repository) Repository {
+	for _, override := range o.Repositories {
+		if doublestar.MatchUnvalidated(strings.ToLower(override.Match), strings.ToLower(name)) {
+			own = own.overlaid(override.Repository)
+		}
+	}
+	return own
+}
+
+// ReadFile reads a file that the user named, refusing one above limit bytes.
+func ReadFile(name string, limit Size) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, fault.Input("%w; check the path", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	if err == nil && len(data) > int(limit) {
+		err = fmt.Errorf("%s is larger than the limit of %s; check that it is the right file", name, limit)
+	}
+	if err != nil {
+		return nil, fault.Input("%w", err)
+	}
+	return data, nil
+}

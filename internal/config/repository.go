@@ -1,0 +1,203 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Repository holds a repository's caulk.yaml. It is untrusted, and so has no
+// field for egress, limits, isolation or protected paths.
+type Repository struct {
+	Version int `yaml:"version" json:"-"`
+	Project `yaml:",inline"`
+	// Projects holds the settings of a monorepo's parts, by directory.
+	Projects map[string]Project `yaml:"projects" json:"projects,omitempty"`
+}
+
+// Project says how the code in one directory is checked. Commands are shell
+// lines that run in that directory.
+type Project struct {
+	Setup    []string          `yaml:"setup" json:"setup,omitempty"`
+	Build    []string          `yaml:"build" json:"build,omitempty"`
+	Test     []string          `yaml:"test" json:"test,omitempty"`
+	Lint     []string          `yaml:"lint" json:"lint,omitempty"`
+	Env      map[string]string `yaml:"env" json:"env,omitempty"`
+	Services []Service         `yaml:"services" json:"services,omitempty"`
+	Ignore   []Ignore          `yaml:"ignore" json:"ignore,omitempty"`
+}
+
+// Service is a command that runs beside the tests.
+type Service struct {
+	Run string `yaml:"run" json:"run"`
+	// Ready is repeated until it succeeds. Without it, the service is ready
+	// once it listens on a port.
+	Ready string `yaml:"ready" json:"ready,omitempty"`
+}
+
+// UnmarshalYAML also takes a bare command.
+func (s *Service) UnmarshalYAML(node *yaml.Node) error {
+	type fields Service
+	if node.Kind == yaml.ScalarNode {
+		s.Run = node.Value
+	} else if err := node.Decode((*fields)(s)); err != nil {
+		return err
+	}
+	if s.Run == "" {
+		return atLine(node, errors.New("a service needs `run:`, the command that starts it"))
+	}
+	return nil
+}
+
+// Ignore sets a finding aside until the end of the day it Expires.
+type Ignore struct {
+	ID      string `yaml:"id" json:"id"`
+	Package string `yaml:"package" json:"package,omitempty"`
+	Reason  string `yaml:"reason" json:"reason"`
+	Expires Date   `yaml:"expires" json:"expires,omitempty"`
+}
+
+// UnmarshalYAML refuses an entry that does not say why.
+func (i *Ignore) UnmarshalYAML(node *yaml.Node) error {
+	type fields Ignore
+	if node.Kind == yaml.MappingNode {
+		if err := node.Decode((*fields)(i)); err != nil {
+			return err
+		}
+	}
+	if i.ID = strings.TrimSpace(i.ID); i.ID == "" || strings.TrimSpace(i.Reason) == "" {
+		return atLine(node, errors.New("an ignore entry needs `id:` and `reason:`, and may have `expires:`"))
+	}
+	return nil
+}
+
+// IsSettingsFile reports whether a file name is caulk.yaml as people spell it.
+func IsSettingsFile(base string) bool {
+	return strings.EqualFold(base, "caulk.yaml") || strings.EqualFold(base, "caulk.yml")
+}
+
+// LoadRepository reads the caulk.yaml at the root of files and, as a project,
+// the one in scope.
+func LoadRepository(files tree.Tree, scope string) (Repository, error) {
+	var settings Repository
+	found := map[string]string{}
+	for _, name := range files.Paths() {
+		if dir := path.Dir(name); (dir == "." || dir == scope) && IsSettingsFile(path.Base(name)) {
+			if found[dir] != "" {
+				return Repository{}, fault.Input("both %s and %s exist; keep one", found[dir], name)
+			}
+			found[dir] = name
+		}
+	}
+	for _, dir := range slices.Compact([]string{".", scope}) {
+		if found[dir] == "" {
+			continue
+		}
+		part, err := readRepository(files, found[dir])
+		if err != nil {
+			return Repository{}, err
+		}
+		settings = settings.overlaid(part.movedTo(dir))
+	}
+	return settings, nil
+}
+
+func readRepository(files tree.Tree, name string) (Repository, error) {
+	data, err := files.Read(name, maxSettingsBytes)
+	if err != nil {
+		return Repository{}, fault.Input("%w", err)
+	}
+	var settings Repository
+	if err := decode(name, data, &settings); err != nil {
+		return Repository{}, err
+	}
+	return settings, settings.normalize(name)
+}
+
+func (r *Repository) normalize(file string) error {
+	projects := make(map[string]Project, len(r.Projects))
+	for dir, project := range r.Projects {
+		clean := path.Clean(strings.ReplaceAll(dir, `\`, "/"))
+		if clean == "." {
+			r.Project = r.Project.overlaid(project)
+		} else if err := tree.CheckPath(clean); err != nil {
+			return fault.Input("%s: projects: %w; name a directory relative to the file", file, err)
+		} else {
+			projects[clean] = project
+		}
+	}
+	r.Projects = projects
+	for _, project := range append(slices.Collect(maps.Values(projects)), r.Project) {
+		for name := range project.Env {
+			if name == "" || strings.ContainsAny(name, "=\x00") {
+				return fault.Input("%s: env: %q is not a variable name; write entries as NAME: value", file, name)
+			}
+		}
+	}
+	return checkVersion(file, r.Version)
+}
+
+func (r Repository) movedTo(dir string) Repository {
+	if dir == "." {
+		return r
+	}
+	moved := Repository{Projects: map[string]Project{dir: r.Project}}
+	for inner, project := range r.Projects {
+		moved.Projects[path.Join(dir, inner)] = project
+	}
+	return moved
+}
+
+func (r Repository) overlaid(top Repository) Repository {
+	merged := Repository{Project: r.Project.overlaid(top.Project), Projects: map[string]Project{}}
+	maps.Copy(merged.Projects, r.Projects)
+	for dir, project := range top.Projects {
+		merged.Projects[dir] = merged.Projects[dir].overlaid(project)
+	}
+	return merged
+}
+
+func (p Project) overlaid(top Project) Project {
+	env := map[string]string{}
+	maps.Copy(env, p.Env)
+	maps.Copy(env, top.Env)
+	return Project{
+		Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
+		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
+		Services: orElse(top.Services, p.Services),
+		Env:      env, Ignore: slices.Concat(p.Ignore, top.Ignore),
+	}
+}
+
+func orElse[T any](first, second []T) []T {
+	if len(first) > 0 {
+		return first
+	}
+	return second
+}
+
+// Layer is the settings written for one directory.
+type Layer struct {
+	Dir string
+	Project
+}
+
+// Layers returns the settings that apply to dir, outermost first.
+func (r Repository) Layers(dir string) []Layer {
+	var layers []Layer
+	for ; dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if project, ok := r.Projects[dir]; ok {
+			layers = append(layers, Layer{dir, project})
+		}
+	}
+	layers = append(layers, Layer{".", r.Project})
+	slices.Reverse(layers)
+	return layers
+}

@@ -1,0 +1,140 @@
+package gotool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/module"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/secret"
+)
+
+// ErrNotServed means that no module proxy has the module or version.
+var ErrNotServed = errors.New("no module proxy serves it")
+
+const (
+	maxAnswerBytes = 16 << 20 // the go command's own limit for a go.mod
+	requestTimeout = time.Minute
+)
+
+// Modules reads version lists and go.mod files. Its answers steer caulk's
+// choices; the go command verifies whatever is then built.
+type Modules struct {
+	Env Env
+	// CacheDir keeps go.mod files, which never change.
+	CacheDir string
+	// Offline limits Manifest to what is cached.
+	Offline bool
+}
+
+// Versions returns the tagged versions of a module, in no order.
+func (m Modules) Versions(ctx context.Context, path string) ([]string, error) {
+	escaped, err := module.EscapePath(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotServed, err)
+	}
+	list, err := m.fetch(ctx, path, escaped+"/@v/list")
+	var versions []string
+	for line := range strings.Lines(string(list)) {
+		if fields := strings.Fields(line); len(fields) > 0 && module.Check(path, fields[0]) == nil {
+			versions = append(versions, fields[0])
+		}
+	}
+	return versions, err
+}
+
+// Manifest returns the go.mod file of a module version.
+func (m Modules) Manifest(ctx context.Context, path, version string) ([]byte, error) {
+	escapedPath, pathErr := module.EscapePath(path)
+	escapedVersion, versionErr := module.EscapeVersion(version)
+	if err := errors.Join(pathErr, versionErr); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotServed, err)
+	}
+	name := escapedPath + "/@v/" + escapedVersion + ".mod"
+	for _, dir := range []string{m.CacheDir, filepath.Join(m.Env.ModCache, "cache", "download")} {
+		if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
+			return data, nil
+		}
+	}
+	data, err := m.fetch(ctx, path, name)
+	if err == nil {
+		_ = disk.Write(filepath.Join(m.CacheDir, name), data) // without the cache, the next run asks again
+	}
+	return data, err
+}
+
+// Serves reports whether a proxy has this version now, whatever caches hold.
+func (m Modules) Serves(ctx context.Context, path, version string) (bool, error) {
+	escapedPath, pathErr := module.EscapePath(path)
+	escapedVersion, versionErr := module.EscapeVersion(version)
+	if pathErr != nil || versionErr != nil {
+		return false, nil //nolint:nilerr // a malformed version is one that nobody published
+	}
+	_, err := m.fetch(ctx, path, escapedPath+"/@v/"+escapedVersion+".mod")
+	if errors.Is(err, ErrNotServed) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// IsPrivate reports whether GOPRIVATE or GONOPROXY keeps path away from proxies.
+func (m Modules) IsPrivate(path string) bool { return module.MatchPrefixPatterns(m.Env.NoProxy, path) }
+
+func (m Modules) fetch(ctx context.Context, path, name string) ([]byte, error) {
+	err := ErrNotServed
+	if m.Offline || m.IsPrivate(path) {
+		return nil, err
+	}
+	for _, proxy := range m.Env.Proxies {
+		data, proxyErr := proxy.get(ctx, name)
+		if proxyErr == nil {
+			return data, nil
+		}
+		if !errors.Is(proxyErr, fs.ErrNotExist) {
+			if err = proxyErr; !proxy.SkipOnError {
+				break
+			}
+		}
+	}
+	return nil, err
+}
+
+func (p Proxy) get(ctx context.Context, name string) ([]byte, error) {
+	if p.URL.Scheme == "file" {
+		return os.ReadFile(filepath.Join(p.URL.Path, name))
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(p.URL.String(), "/")+"/"+name, nil)
+	if err != nil {
+		return nil, err
+	}
+	if p.Login.IsSet() {
+		request.Header.Set("Authorization", p.Login.BasicAuth())
+	}
+	client := http.Client{CheckRedirect: secret.DropLoginOnRedirect}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("the module proxy cannot be reached; check the network and GOPROXY: %w", err)
+	}
+	defer response.Body.Close()
+	switch response.StatusCode {
+	case http.StatusOK:
+		return io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	case http.StatusNotFound, http.StatusGone:
+		return nil, fs.ErrNotExist
+	case http.StatusForbidden:
+		// Company proxies answer so for versions that their policy withholds.
+		return nil, fmt.Errorf("%w: %s answered %s", ErrNotServed, p.URL.Host, response.Status)
+	}
+	return nil, fmt.Errorf("the module proxy %s answered %s for %s; try again later, or check GOPROXY", p.URL.Host, response.Status, name)
+}

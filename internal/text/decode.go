@@ -1,0 +1,46 @@
+// Package text reads files as people save them, and keeps outside text inert
+// in terminals and Markdown.
+package text
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unicode/utf16"
+)
+
+// BOM is the UTF-8 byte-order mark.
+const BOM = "\xef\xbb\xbf"
+
+// Decode returns data as UTF-8 without a byte-order mark. UTF-16, which
+// PowerShell redirection writes, is recognised by its mark.
+func Decode(data []byte) []byte {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		order = binary.BigEndian
+	default:
+		return bytes.TrimPrefix(data, []byte(BOM))
+	}
+	units := make([]uint16, 0, len(data)/2)
+	for i := 2; i+1 < len(data); i += 2 {
+		units = append(units, order.Uint16(data[i:]))
+	}
+	return []byte(string(utf16.Decode(units)))
+}
+
+// IsBinary applies git's rule: a NUL among the first 8,000 bytes.
+func IsBinary(data []byte) bool {
+	return bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0
+}
+
+// KeepLineEndings gives edited, which a tool wrote with LF, the CRLF endings
+// that original had.
+func KeepLineEndings(original, edited []byte) []byte {
+	crlf, lf := []byte("\r\n"), []byte("\n")
+	if 2*bytes.Count(original, crlf) <= bytes.Count(original, lf) {
+		return edited
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(edited, crlf, lf), lf, crlf)
+}

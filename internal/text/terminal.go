@@ -1,0 +1,80 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Block makes s safe to print: control characters other than newline and tab,
+// and characters that reorder text, are spelt out.
+func Block(s string) string {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
+		switch {
+		case r == '\n' || r == '\t':
+			b.WriteRune(r)
+		case unicode.IsControl(r):
+			fmt.Fprintf(&b, `\x%02x`, r)
+		case unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// Line is Block on a single line, so s cannot pose as further output.
+func Line(s string) string {
+	return Block(strings.Join(strings.Fields(s), " "))
+}
+
+// Shorten cuts s to at most width characters.
+func Shorten(s string, width int) string {
+	if utf8.RuneCountInString(s) <= width {
+		return s
+	}
+	return string([]rune(s)[:max(width-1, 0)]) + "…"
+}
+
+// Count returns "1 finding" or "2 findings".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// List joins the first few items and counts the rest.
+func List(items []string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}
+
+// TerminalWriter passes a stream through Block.
+func TerminalWriter(w io.Writer) io.Writer { return &terminalWriter{to: w} }
+
+type terminalWriter struct {
+	to      io.Writer
+	partial []byte // the start of a character that the last write cut
+}
+
+func (t *terminalWriter) Write(p []byte) (int, error) {
+	data := append(t.partial, p...)
+	end := len(data)
+	for i := max(end-utf8.UTFMax+1, 0); i < end; i++ {
+		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
+			end = i
+		}
+	}
+	whole := strings.ReplaceAll(string(data[:end]), "\r\n", "\n")
+	t.partial = append([]byte(nil), data[end:]...)
+	// Progress meters redraw with a carriage return, which could also hide a line.
+	_, err := io.WriteString(t.to, Block(strings.ReplaceAll(whole, "\r", "\n")))
+	return len(p), err
+}
