@@ -1,0 +1,195 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+const dialTimeout = 15 * time.Second
+
+// Network is how a Gate reaches the world.
+type Network struct {
+	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, address string) (net.Conn, error)
+	// Upstream returns the proxy for a URL, or nil. It may itself be nil.
+	Upstream func(*url.URL) (*url.URL, error)
+}
+
+// HostNetwork uses the host's resolver, HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+func HostNetwork() Network {
+	return Network{
+		Resolve: func(ctx context.Context, name string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		},
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+		},
+		Upstream: func(u *url.URL) (*url.URL, error) { return http.ProxyFromEnvironment(&http.Request{URL: u}) },
+	}
+}
+
+// Gate enforces a Policy. Every connection that leaves a sandbox is made by one.
+type Gate struct {
+	policy  Policy
+	network Network
+	log     func(Decision)
+
+	direct, proxied *http.Transport
+	relayGate       *Gate
+
+	mu           sync.Mutex
+	relayFailure error
+}
+
+// NewGate returns a gate that reports each decision to log.
+func NewGate(policy Policy, network Network, log func(Decision)) *Gate {
+	g := &Gate{policy: policy, network: network, log: log}
+	g.direct, g.proxied = g.transports()
+	if len(policy.Relays) > 0 {
+		g.relayGate = NewGate(policy.forRelays(), network, log)
+	}
+	return g
+}
+
+// Policy returns what the gate enforces.
+func (g *Gate) Policy() Policy { return g.policy }
+
+// Close drops the gate's idle connections.
+func (g *Gate) Close() {
+	g.direct.CloseIdleConnections()
+	g.proxied.CloseIdleConnections()
+	if g.relayGate != nil {
+		g.relayGate.Close()
+	}
+}
+
+func (g *Gate) record(decision Decision) {
+	decision.Time = time.Now().UTC()
+	g.log(decision)
+}
+
+func (g *Gate) refuseMalformed(raw string, err error) error {
+	decision := Decision{Destination: text.Shorten(raw, 80), Reason: err.Error()}
+	g.record(decision)
+	return Refusal{decision}
+}
+
+// Lookup answers a sandbox's DNS query with the ports on which name is allowed.
+// It asks no resolver, so a query carries nothing out.
+func (g *Gate) Lookup(name string) []uint16 {
+	host, err := ParseHost(name)
+	if err != nil {
+		_ = g.refuseMalformed(name, err)
+		return nil
+	}
+	ports := g.policy.Ports(host)
+	if len(ports) == 0 {
+		decision := g.policy.Decide(Destination{host, portHTTPS})
+		decision.Destination = host.String()
+		g.record(decision)
+	}
+	return ports
+}
+
+// Check is the whole verdict on d. It resolves d once, and only if its name is allowed.
+func (g *Gate) Check(ctx context.Context, d Destination) (Decision, error) {
+	decision, _, err := g.check(ctx, d, schemeOf(d))
+	return decision, err
+}
+
+func schemeOf(d Destination) string {
+	if d.Port == portHTTP {
+		return "http"
+	}
+	return "https"
+}
+
+func (g *Gate) check(ctx context.Context, d Destination, scheme string) (Decision, *url.URL, error) {
+	decision := g.policy.Decide(d)
+	if !decision.Allowed {
+		return decision, nil, nil
+	}
+	upstream, err := g.upstreamFor(d, scheme)
+	if err != nil {
+		return decision, nil, err
+	}
+	if upstream != nil {
+		decision.ByNameOnly = true
+		decision.Reason += "; an upstream proxy resolves it, so only its name and port were checked"
+		return decision, upstream, nil
+	}
+	addresses, err := g.resolve(ctx, d.Host)
+	if err != nil {
+		return decision, nil, err
+	}
+	objection := "it has no address"
+	for _, addr := range addresses {
+		addr = addr.Unmap().WithZone("")
+		if reason := g.policy.objection(d, addr); reason != "" {
+			objection = reason
+		} else {
+			decision.Addresses = append(decision.Addresses, addr)
+		}
+	}
+	if len(decision.Addresses) == 0 {
+		decision.Allowed, decision.Reason = false, objection
+	}
+	return decision, nil, nil
+}
+
+func (g *Gate) resolve(ctx context.Context, h Host) ([]netip.Addr, error) {
+	switch {
+	case h.addr.IsValid():
+		return []netip.Addr{h.addr}, nil
+	case h.IsLocalhost():
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	return g.network.Resolve(ctx, h.name)
+}
+
+// admit checks d, logs the decision, and turns a refusal into an error.
+func (g *Gate) admit(ctx context.Context, d Destination, scheme string) (Decision, *url.URL, error) {
+	decision, upstream, err := g.check(ctx, d, scheme)
+	g.record(decision)
+	if !decision.Allowed {
+		err = Refusal{decision}
+	}
+	return decision, upstream, err
+}
+
+// Dial connects to HOST:PORT as a sandbox wrote it, if policy allows.
+func (g *Gate) Dial(ctx context.Context, address string) (net.Conn, error) {
+	d, err := ParseDestination(address, 0)
+	if err != nil {
+		return nil, g.refuseMalformed(address, err)
+	}
+	decision, upstream, err := g.admit(ctx, d, schemeOf(d))
+	if err != nil {
+		return nil, err
+	}
+	if upstream != nil {
+		return g.tunnel(ctx, upstream, d)
+	}
+	return g.dialChecked(ctx, decision.Addresses, d.Port)
+}
+
+func (g *Gate) dialChecked(ctx context.Context, addresses []netip.Addr, port uint16) (net.Conn, error) {
+	var failures []error
+	for _, addr := range addresses {
+		conn, err := g.network.Dial(ctx, netip.AddrPortFrom(addr, port).String())
+		if err == nil {
+			return conn, nil
+		}
+		failures = append(failures, err)
+	}
+	return nil, fmt.Errorf("allowed, but not reachable: %w", errors.Join(failures...))
+}

@@ -1,0 +1,134 @@
+package egress
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Policy says where a sandbox may connect. The zero Policy allows nothing.
+type Policy struct {
+	Allow []Rule
+	Deny  []Rule
+	// Named are the registries in the operator's own tool configuration. Once
+	// allowed, they may have private addresses.
+	Named []Destination
+	// Relays are registries that the host reads on the sandbox's behalf.
+	Relays []Relay
+
+	// anyPublic allows every public address, for following a relay's redirects.
+	anyPublic bool
+}
+
+// Decision is one verdict, as the log keeps it. The zero Decision refuses.
+type Decision struct {
+	Time        time.Time `json:"time,omitzero"`
+	Destination string    `json:"destination"`
+	Allowed     bool      `json:"allowed"`
+	Reason      string    `json:"reason"`
+	// Addresses are the ones that were checked, and the only ones dialled.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// ByNameOnly means that an upstream proxy resolves the name, unchecked.
+	ByNameOnly bool `json:"by_name_only,omitempty"`
+}
+
+// Refusal is the error for a connection that policy forbids.
+type Refusal struct{ Decision Decision }
+
+func (r Refusal) Error() string {
+	return fmt.Sprintf("caulk's egress policy refused %s: %s", r.Decision.Destination, r.Decision.Reason)
+}
+
+func howToAllow(d Destination) string {
+	return fmt.Sprintf("to allow it, pass --allow %s or list it under egress.allow", d)
+}
+
+// Decide judges a destination as it is written, and looks nothing up.
+func (p Policy) Decide(d Destination) Decision {
+	decision := Decision{Destination: d.String()}
+	if rule, denied := p.denial(d); denied {
+		decision.Reason = fmt.Sprintf("denied by the rule %s; remove that rule to allow it", rule)
+		return decision
+	}
+	i := slices.IndexFunc(p.Allow, func(r Rule) bool { return r.matches(d) })
+	switch {
+	case i >= 0:
+		decision.Reason = fmt.Sprintf("allowed by the rule %s", p.Allow[i])
+	case p.anyPublic:
+		decision.Reason = "a configured registry, or where it redirects to"
+	default:
+		decision.Reason = "no rule allows it; " + howToAllow(d)
+		return decision
+	}
+	if d.Host.addr.IsValid() {
+		if reason := p.objection(d, d.Host.addr); reason != "" {
+			decision.Reason = reason
+			return decision
+		}
+	}
+	decision.Allowed = true
+	return decision
+}
+
+func (p Policy) denial(d Destination) (Rule, bool) {
+	embedded, isEmbedded := embeddedIPv4(d.Host.addr)
+	for _, rule := range p.Deny {
+		if rule.matches(d) || isEmbedded && rule.matches(Destination{Host{addr: embedded}, d.Port}) {
+			return rule, true
+		}
+	}
+	return Rule{}, false
+}
+
+// objection says why an allowed destination may not be reached at addr.
+func (p Policy) objection(d Destination, addr netip.Addr) string {
+	at := Destination{Host{addr: addr}, d.Port}
+	if rule, denied := p.denial(at); denied {
+		return fmt.Sprintf("its address %s is denied by the rule %s; remove that rule to allow it", addr, rule)
+	}
+	closed, isClosed := closedRangeOf(addr)
+	if !isClosed || slices.Contains(p.Named, d) || d.Host.IsLocalhost() && addr.IsLoopback() && !p.anyPublic {
+		return ""
+	}
+	// A rule names a closed range only from inside it: 0.0.0.0/0 opens none.
+	if slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.matches(at) && r.prefix.Bits() >= closed.prefix.Bits() }) {
+		return ""
+	}
+	return fmt.Sprintf("its address %s is %s; %s", addr, closed.kind, howToAllow(at))
+}
+
+// Ports returns the ports on which h is allowed.
+func (p Policy) Ports(h Host) []uint16 {
+	var ports []uint16
+	for _, rule := range p.Allow {
+		if rule.matchesHost(h) && p.Decide(Destination{h, rule.port}).Allowed {
+			ports = append(ports, rule.port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// Loopback returns the allowed destinations on the host's loopback interface.
+// A sandbox has a loopback of its own, so these need forwarding by address.
+func (p Policy) Loopback() []Destination {
+	var found []Destination
+	for _, rule := range p.Allow {
+		d := Destination{Host{name: rule.name}, rule.port}
+		if rule.prefix.IsSingleIP() {
+			d.Host = Host{addr: rule.prefix.Addr()}
+		} else if rule.prefix.IsValid() {
+			d.Host = Host{addr: netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+		}
+		if (d.Host.IsLocalhost() || d.Host.addr.IsLoopback()) && p.Decide(d).Allowed && !slices.Contains(found, d) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// HasNameRule reports whether any destination is allowed by name.
+func (p Policy) HasNameRule() bool {
+	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.name != "" && r.name != "localhost" })
+}

@@ -1,0 +1,84 @@
+// Package preset opens the registries of one ecosystem. It asks the operator's
+// own tool where they are, so that mirrors work and no registry is named here.
+package preset
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/secret"
+)
+
+// Access is a policy with the environment that makes tools use it.
+type Access struct {
+	Policy egress.Policy
+	Env    []string
+}
+
+type loader func(context.Context, *Access) error
+
+func loaders() map[string]loader {
+	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "apt": loadAPT}
+}
+
+// Names lists the presets.
+func Names() []string { return slices.Sorted(maps.Keys(loaders())) }
+
+// Add widens the access by the named preset.
+func (a *Access) Add(ctx context.Context, name string) error {
+	load := loaders()[strings.ToLower(name)]
+	if load == nil {
+		return fault.Input("there is no preset %q; choose from %s", name, strings.Join(Names(), ", "))
+	}
+	if err := load(ctx, a); err != nil {
+		return fmt.Errorf("preset %s: %w", name, err)
+	}
+	return nil
+}
+
+// allow opens a URL's host and port. A configured host may have a private
+// address; one that a registry merely links to may not.
+func (a *Access) allow(u *url.URL, preset string, configured bool) error {
+	d, err := egress.DestinationOf(u)
+	if err != nil {
+		return err
+	}
+	rule, err := egress.ParseAllow(d.String(), "preset "+preset)
+	if err != nil || slices.Contains(a.Policy.Allow, rule) {
+		return err
+	}
+	a.Policy.Allow = append(slices.Clip(a.Policy.Allow), rule)
+	if configured {
+		a.Policy.Named = append(slices.Clip(a.Policy.Named), d)
+	}
+	return nil
+}
+
+// allowConfigured opens a configured registry and returns its URL without any login.
+func (a *Access) allowConfigured(raw, preset string) (*url.URL, error) {
+	u, _, err := secret.SplitURL(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the configured registry is %w", err)
+	}
+	return u, a.allow(u, preset, true)
+}
+
+// ask runs a tool where no repository's settings can reach it.
+func ask(ctx context.Context, env []string, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), env...)
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("asking %s for its registry failed; install it, or name the hosts with --allow: %w", program, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}

@@ -1,0 +1,133 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"time"
+)
+
+// ServeHTTP is the HTTP proxy that a sandbox sees.
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodConnect {
+		g.serveConnect(w, r)
+		return
+	}
+	if r.URL.Scheme != "http" || r.URL.Host == "" {
+		http.Error(w, "this is caulk's egress proxy; it takes CONNECT and absolute http:// URLs", http.StatusBadRequest)
+		return
+	}
+	for _, relay := range g.policy.Relays {
+		if r.URL.Host == relay.host() {
+			g.serveRelay(w, r, relay)
+			return
+		}
+	}
+	forward := httputil.ReverseProxy{
+		Rewrite:       func(*httputil.ProxyRequest) {},
+		Transport:     g,
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { writeFailure(w, err) },
+	}
+	forward.ServeHTTP(w, r)
+}
+
+func (g *Gate) serveConnect(w http.ResponseWriter, r *http.Request) {
+	remote, err := g.Dial(r.Context(), r.URL.Host)
+	if err != nil {
+		writeFailure(w, err)
+		return
+	}
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		_ = remote.Close()
+		return
+	}
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
+	readAhead := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	Splice(r.Context(), bufferedConn{client, io.MultiReader(readAhead, client)}, remote)
+}
+
+func writeFailure(w http.ResponseWriter, err error) {
+	if refusal, ok := errors.AsType[Refusal](err); ok {
+		http.Error(w, refusal.Error(), http.StatusForbidden)
+		return
+	}
+	http.Error(w, "caulk: "+err.Error(), http.StatusBadGateway)
+}
+
+// route carries a decision from RoundTrip to the transport that acts on it.
+type route struct {
+	decision Decision
+	port     uint16
+	upstream *url.URL
+}
+
+type routeKey struct{}
+
+func routeOf(ctx context.Context) route {
+	r, _ := ctx.Value(routeKey{}).(route)
+	return r
+}
+
+// RoundTrip sends one HTTP request, if policy allows its destination.
+func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
+	d, err := DestinationOf(request.URL)
+	if err != nil {
+		return nil, g.refuseMalformed(request.URL.Host, err)
+	}
+	decision, upstream, err := g.admit(request.Context(), d, request.URL.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(context.WithValue(request.Context(), routeKey{}, route{decision, d.Port, upstream}))
+	if request.Host == "" {
+		request.Host = request.URL.Host
+	}
+	request.URL.Host = d.String()
+	if upstream != nil {
+		// A proxy goes by the request's Host, so it gets the spelling that was checked.
+		request.Host = ""
+		if d.Port == defaultPort(request.URL) && !d.Host.addr.Is6() {
+			request.URL.Host = d.Host.String()
+		}
+		return g.proxied.RoundTrip(request)
+	}
+	return g.direct.RoundTrip(request)
+}
+
+// DestinationOf returns where an http or https URL leads.
+func DestinationOf(u *url.URL) (Destination, error) { return ParseDestination(u.Host, defaultPort(u)) }
+
+func defaultPort(u *url.URL) uint16 {
+	if u.Scheme == "http" {
+		return portHTTP
+	}
+	return portHTTPS
+}
+
+func (g *Gate) transports() (direct, proxied *http.Transport) {
+	transport := func() *http.Transport {
+		return &http.Transport{
+			ForceAttemptHTTP2:     true,
+			DisableCompression:    true,
+			MaxIdleConnsPerHost:   16,
+			TLSHandshakeTimeout:   dialTimeout,
+			ResponseHeaderTimeout: 5 * time.Minute, // a module proxy may fetch before it answers
+		}
+	}
+	direct, proxied = transport(), transport()
+	direct.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		r := routeOf(ctx)
+		return g.dialChecked(ctx, r.decision.Addresses, r.port)
+	}
+	proxied.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return g.network.Dial(ctx, address) }
+	proxied.Proxy = func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).upstream, nil }
+	return direct, proxied
+}

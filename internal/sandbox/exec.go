@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Command is a program to run in a sandbox.
+type Command struct {
+	Args []string
+	// Dir is relative to the workspace.
+	Dir   string
+	Env   []string
+	Stdin io.Reader
+	// Stdout also gets standard error if Stderr is nil.
+	Stdout, Stderr io.Writer
+	// Service frees the command from the time limit; it runs until the sandbox ends.
+	Service bool
+}
+
+// Shell returns the arguments that run a shell line.
+func Shell(line string) []string { return []string{"sh", "-ec", line} }
+
+// Exec runs a command and returns its exit status. The error is a LimitError
+// if a limit ended it. Commands may run side by side.
+func (s *Sandbox) Exec(command Command) (int, error) {
+	if len(command.Args) == 0 {
+		return -1, errors.New("no command to run")
+	}
+	if !command.Service {
+		defer s.withinTimeout()()
+	}
+	dir := path.Join(WorkDir, command.Dir)
+	request := wire.Request{
+		Op: wire.OpExec, Args: command.Args, Dir: dir, Merge: command.Stderr == nil,
+		Env: slices.Concat(s.env, []string{"PWD=" + dir}, command.Env),
+	}
+	var reply wire.Reply
+	err := s.call(request, func(stream net.Conn) (err error) {
+		go func() {
+			if command.Stdin != nil {
+				_, _ = io.Copy(stream, command.Stdin)
+			}
+			_ = stream.Close() // a half-close: the end of input
+		}()
+		if reply, err = s.receiveOutput(stream, command); err == nil {
+			s.blameLimit(reply)
+		}
+		return err
+	})
+	if err != nil {
+		return -1, err
+	}
+	return reply.Status, nil
+}
+
+func (s *Sandbox) receiveOutput(stream io.Reader, command Command) (wire.Reply, error) {
+	left := s.spec.Limits.Output
+	for {
+		kind, payload, err := wire.ReadFrame(stream, wire.MaxFromGuest)
+		if err != nil {
+			return wire.Reply{}, err
+		}
+		if kind == wire.Message {
+			return decodeExit(payload)
+		}
+		to := command.Stdout
+		if kind == wire.Stderr && command.Stderr != nil {
+			to = command.Stderr
+		}
+		if to != nil {
+			if _, err := to.Write(payload[:min(int64(len(payload)), left)]); err != nil {
+				return wire.Reply{}, fmt.Errorf("writing a command's output: %w", err)
+			}
+		}
+		if left -= int64(len(payload)); left < 0 {
+			s.exceed(Output)
+			return wire.Reply{}, errClosed
+		}
+	}
+}
+
+func decodeExit(payload []byte) (wire.Reply, error) {
+	var reply wire.Reply
+	switch err := json.Unmarshal(payload, &reply); {
+	case err != nil:
+		return reply, err
+	case reply.Error != "":
+		return reply, errors.New(text.Line(reply.Error))
+	case reply.Status < 0 || reply.Status > 255:
+		return reply, fmt.Errorf("the guest sent the exit status %d", reply.Status)
+	}
+	return reply, nil
+}
+
+// blameLimit catches a limit that ended a command before the watchers looked.
+func (s *Sandbox) blameLimit(reply wire.Reply) {
+	switch {
+	case reply.ProcessLimit:
+		s.exceed(Processes)
+	case s.container.OutOfMemory():
+		s.exceed(Memory)
+	case s.diskMayBeFull():
+		s.checkDisk()
+	}
+}

@@ -1,0 +1,136 @@
+// Package gobox starts sandboxes in which the go command works. They share one
+// module cache, which only sandboxes that run no repository's code can fill.
+package gobox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+const cacheName = "go"
+
+// Boxes starts sandboxes for Go.
+type Boxes struct {
+	Manager *sandbox.Manager
+	Level   sandbox.Level
+	Limits  sandbox.Limits
+	Go      gotool.Env
+	// Access must include the go preset.
+	Access    preset.Access
+	LogEgress func(egress.Decision)
+}
+
+// Box is a sandbox for Go.
+type Box struct {
+	*sandbox.Sandbox
+	gate *egress.Gate
+	// Online is the environment for a command that needs the network.
+	Online []string
+}
+
+// Fetcher returns a sandbox with files, the network and a writable module
+// cache. Only go commands that compile nothing may run in it.
+func (b Boxes) Fetcher(ctx context.Context, files tree.Tree) (*Box, error) {
+	return b.start(ctx, sandbox.Spec{FillCache: true, Env: b.Access.Env}, true, files.Edits())
+}
+
+// Builder returns an offline sandbox with files, which can be saved as a snapshot.
+func (b Boxes) Builder(ctx context.Context, files tree.Tree) (*Box, error) {
+	return b.start(ctx, sandbox.Spec{Env: b.offlineEnv()}, false, files.Edits())
+}
+
+// Checker returns a sandbox that starts from a snapshot with edits. If it is
+// online, commands that use Box.Online reach the network until Disconnect.
+func (b Boxes) Checker(ctx context.Context, from sandbox.Snapshot, edits tree.Edits, online bool) (*Box, error) {
+	return b.start(ctx, sandbox.Spec{From: from, Env: b.offlineEnv()}, online, edits)
+}
+
+// offlineEnv skips the checksum database, which vouched for all that is in the cache.
+func (b Boxes) offlineEnv() []string {
+	return slices.Concat(b.Access.Env, sandbox.NoProxyEnv(), []string{"GOPROXY=off", "GONOSUMDB=*"})
+}
+
+func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits tree.Edits) (*Box, error) {
+	toolchain := "local"
+	if b.Go.MayDownloadToolchains() {
+		toolchain = "auto"
+	}
+	spec.Level, spec.Limits, spec.Cache = b.Level, b.Limits, cacheName
+	spec.Env = slices.Concat(spec.Env, []string{"GOMODCACHE=" + sandbox.CacheDir + "/mod", "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=" + toolchain, "CI=true"})
+	policy := egress.Policy{}
+	if online {
+		policy = b.Access.Policy
+	}
+	spec.Gate = egress.NewGate(policy, egress.HostNetwork(), b.LogEgress)
+	started, err := b.Manager.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	box := &Box{Sandbox: started, gate: spec.Gate, Online: slices.Concat(b.Access.Env, sandbox.ProxyEnv())}
+	if err := box.Put(edits); err != nil {
+		box.Close()
+		return nil, err
+	}
+	return box, nil
+}
+
+// Close ends the sandbox. What cannot be removed now is swept by the next one.
+func (b *Box) Close() {
+	_ = b.Sandbox.Close()
+	b.gate.Close()
+}
+
+// Failure is a command that ran and failed: the fault of the code, not the machine.
+type Failure struct {
+	Command string
+	// Output is the start of what it said.
+	Output string
+}
+
+func (f Failure) Error() string { return fmt.Sprintf("`%s` failed: %s", f.Command, f.Output) }
+
+// IsFailure reports whether err is a Failure.
+func IsFailure(err error) bool {
+	_, ok := errors.AsType[Failure](err)
+	return ok
+}
+
+// Go runs the go command in dir, and logs it with its output.
+func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error {
+	command := append([]string{"go"}, args...)
+	shown := text.ShellCommand(command)
+	fmt.Fprintf(log, "%s$ %s\n", strings.TrimPrefix(dir+" ", ". "), shown)
+	var excerpt text.Excerpt
+	status, err := b.Exec(sandbox.Command{Args: command, Dir: dir, Env: env, Stdout: io.MultiWriter(log, &excerpt)})
+	networkErr := b.gate.RelayFailure()
+	switch {
+	case err != nil || status == 0:
+		return err
+	case networkErr != nil:
+		return fmt.Errorf("`%s` could not download: %w; check the network and GOPROXY", shown, networkErr)
+	case status == sandbox.StatusNotFound:
+		return gotool.ErrNoGo
+	}
+	return Failure{shown, excerpt.String()}
+}
+
+// Version returns the release that the go command runs as in dir, such as go1.26.8.
+func (b *Box) Version(dir string, env []string) (string, error) {
+	var out text.Excerpt
+	status, err := b.Exec(sandbox.Command{Args: []string{"go", "env", "GOVERSION"}, Dir: dir, Env: env, Stdout: &out, Stderr: io.Discard})
+	if err != nil || status != 0 {
+		return "", err
+	}
+	return out.String(), nil
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package guest
+
+// Main fails: a guest is always the Linux build.
+func Main([]string) int { return 1 }

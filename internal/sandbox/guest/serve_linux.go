@@ -1,0 +1,104 @@
+package guest
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+type server struct {
+	network      *network
+	processLimit atomic.Int64
+}
+
+type stdio struct {
+	io.Reader
+	io.WriteCloser
+}
+
+func serve() error {
+	if err := harden(); err != nil {
+		return err
+	}
+	session, err := wire.Connect(stdio{os.Stdin, os.Stdout}, false)
+	if err != nil {
+		return err
+	}
+	s := &server{network: newNetwork(session)}
+	for {
+		stream, err := session.Accept()
+		if err != nil {
+			return nil //nolint:nilerr // the end of the stream is the order to exit
+		}
+		go s.handle(stream)
+	}
+}
+
+func (s *server) handle(stream net.Conn) {
+	defer stream.Close()
+	request, err := wire.Receive[wire.Request](stream, wire.MaxFromHost)
+	if err != nil {
+		return
+	}
+	var reply wire.Reply
+	switch request.Op {
+	case wire.OpSetup:
+		s.processLimit.Store(int64(request.Processes))
+		reply = wire.ReplyTo(s.network.start(request.Forward))
+	case wire.OpExec:
+		reply = execute(stream, request, int(s.processLimit.Load()))
+	case wire.OpPut:
+		reply = wire.ReplyTo(put(stream))
+	case wire.OpCollect:
+		edits, err := collect(request.Sums)
+		if wire.Send(stream, wire.ReplyTo(err)) == nil && err == nil {
+			_ = edits.WriteTar(stream) // the host sees a stream that was cut short
+		}
+		return
+	default:
+		reply = wire.ReplyTo(fmt.Errorf("unknown request %q", request.Op))
+	}
+	_ = wire.Send(stream, reply)
+}
+
+func put(stream io.Reader) error {
+	defer func() { _, _ = io.Copy(io.Discard, stream) }() // the host listens only once it has sent everything
+	root, err := os.OpenRoot(wire.WorkDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return tree.Extract(stream, root)
+}
+
+func collect(base map[string]string) (tree.Edits, error) {
+	names, err := tree.Walk(wire.WorkDir)
+	if err != nil {
+		return nil, err
+	}
+	files, err := tree.FromDir(wire.WorkDir, names)
+	if err != nil {
+		return nil, err
+	}
+	sums, err := files.Sums()
+	if err != nil {
+		return nil, err
+	}
+	edits := tree.Edits{}
+	for name := range base {
+		if sums[name] == "" {
+			edits[name] = nil
+		}
+	}
+	for name, sum := range sums {
+		if base[name] != sum {
+			edits[name] = files.File(name)
+		}
+	}
+	return edits, nil
+}

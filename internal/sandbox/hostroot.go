@@ -1,0 +1,143 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+)
+
+// The host root is built from lists of what to show, so that nothing else is.
+var (
+	systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"}
+	// Directories of /etc that programs in /usr link into or cannot start without.
+	systemSettings = []string{
+		"/etc/alternatives", "/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
+		"/etc/ca-certificates/extracted", "/etc/java-*",
+	}
+	systemFiles = []string{"ld.so.cache", "os-release", "protocols", "services", "mime.types", "debian_version"}
+	// Tools installed under a prefix keep their settings, logins included, here.
+	hiddenDirs = []string{"/usr/local/etc", "/usr/local/var"}
+)
+
+const (
+	goRootInGuest   = "/opt/go"
+	caBundleInGuest = "/etc/host-ca-bundle.pem"
+	systemPath      = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// hostRoot is a read-only view of the system directories and toolchains.
+type hostRoot struct {
+	oci.Root
+	env []string
+}
+
+func newHostRoot(ctx context.Context) (hostRoot, error) {
+	root := hostRoot{Root: oci.Root{Files: identityFiles(), Links: map[string]string{}}}
+	guest, err := os.Executable()
+	if err != nil {
+		return hostRoot{}, fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
+	}
+	root.show(guest, wire.GuestProgram)
+	for _, dir := range systemDirs {
+		if target, err := os.Readlink(dir); err == nil {
+			root.Links[dir] = target
+		} else {
+			root.show(dir, dir)
+		}
+	}
+	for _, pattern := range systemSettings {
+		dirs, _ := filepath.Glob(pattern)
+		for _, dir := range dirs {
+			root.show(dir, dir)
+		}
+	}
+	for _, name := range systemFiles {
+		if data, err := os.ReadFile("/etc/" + name); err == nil {
+			root.Files["/etc/"+name] = data
+		}
+	}
+	root.Links["/etc/localtime"] = "/usr/share/zoneinfo/UTC"
+	root.env = []string{"HOME=" + wire.HomeDir, "USER=caulk", "LANG=C.UTF-8", "PATH=" + root.addGo(ctx) + systemPath}
+	root.addCABundle()
+	return root, nil
+}
+
+func (r *hostRoot) show(source, target string) {
+	if source, err := filepath.EvalSymlinks(source); err == nil {
+		r.Mounts = append(r.Mounts, oci.Mount{Source: source, Target: target})
+	}
+}
+
+func isSystemPath(name string) bool {
+	return slices.ContainsFunc(systemDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
+}
+
+// addGo shows the Go on the operator's PATH, and returns its part of the guest's PATH.
+func (r *hostRoot) addGo(ctx context.Context) string {
+	dir := gotool.Root(ctx)
+	if dir == "" {
+		return ""
+	}
+	if !isSystemPath(dir) {
+		r.show(dir, goRootInGuest)
+		dir = goRootInGuest
+	}
+	return dir + "/bin:" + wire.HomeDir + "/go/bin:"
+}
+
+func (r *hostRoot) addCABundle() {
+	bundle := os.Getenv("SSL_CERT_FILE")
+	if bundle == "" {
+		return
+	}
+	if !strings.HasPrefix(bundle, "/etc/ssl/certs/") {
+		data, err := os.ReadFile(bundle)
+		if err != nil {
+			return
+		}
+		r.Files[caBundleInGuest], bundle = certificatesIn(data), caBundleInGuest
+	}
+	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"} {
+		r.env = append(r.env, name+"="+bundle)
+	}
+}
+
+// certificatesIn drops any private key that shares the bundle's file.
+func certificatesIn(bundle []byte) []byte {
+	var certificates []byte
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return certificates
+}
+
+func identityFiles() map[string][]byte {
+	return map[string][]byte{
+		"/etc/passwd":        fmt.Appendf(nil, "root:x:0:0::/:/bin/sh\ncaulk:x:%d:%[1]d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", wire.UserID, wire.HomeDir),
+		"/etc/group":         fmt.Appendf(nil, "root:x:0:\ncaulk:x:%d:\nnogroup:x:65534:\n", wire.UserID),
+		"/etc/hosts":         []byte("127.0.0.1 localhost sandbox\n::1 localhost\n"),
+		"/etc/resolv.conf":   []byte("nameserver 127.0.0.1\n"),
+		"/etc/nsswitch.conf": []byte("passwd: files\ngroup: files\nhosts: files dns\n"),
+	}
+}
+
+// covering returns mounts that lay the empty directory over hiddenDirs.
+func covering(empty string) []oci.Mount {
+	var mounts []oci.Mount
+	for _, dir := range hiddenDirs {
+		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+			mounts = append(mounts, oci.Mount{Source: empty, Target: dir})
+		}
+	}
+	return mounts
+}

@@ -1,0 +1,176 @@
+// Package sandbox runs untrusted commands. A sandbox has no network interface
+// but loopback, and no tie to the host but one byte stream to its guest.
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+)
+
+// Manager starts sandboxes and keeps their snapshots and download caches.
+type Manager struct {
+	Dir string
+	// Programs is searched for engines before PATH.
+	Programs string
+}
+
+// Spec describes a sandbox.
+type Spec struct {
+	Level  Level
+	Limits Limits
+	// Gate is the only way out. Without one there is none.
+	Gate *egress.Gate
+	Env  []string
+	// From is the snapshot that gives the workspace and home directory. Changes
+	// to them are dropped with the sandbox.
+	From Snapshot
+	// Cache names a shared download cache, shown at CacheDir: copy-on-write
+	// beside a snapshot, and otherwise read-only unless FillCache is set.
+	Cache string
+	// FillCache must be set only for a sandbox that runs no repository's code.
+	FillCache bool
+}
+
+// Where things are inside a sandbox.
+const (
+	WorkDir  = wire.WorkDir
+	HomeDir  = wire.HomeDir
+	CacheDir = "/cache"
+	// Program is caulk itself.
+	Program = wire.GuestProgram
+)
+
+// StatusNotFound is the exit status for a program that does not exist.
+const StatusNotFound = wire.StatusNotFound
+
+// The parts of the manager's directory, and of a live sandbox's.
+const (
+	liveDir      = "live"
+	snapshotsDir = "snapshots"
+	cachesDir    = "downloads"
+	dataDir      = "data"
+	lockFile     = "lock"
+)
+
+// Start returns a sandbox whose guest is ready. It ends with ctx, and must be closed.
+func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
+	if spec.FillCache && spec.From != "" {
+		return nil, errors.New("a sandbox that starts from a snapshot cannot fill a cache")
+	}
+	runtime, err := m.runtimeFor(spec.Level)
+	if err != nil {
+		return nil, err
+	}
+	root, err := newHostRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spec.Limits = spec.Limits.WithDefaults()
+	s := &Sandbox{manager: m, spec: spec, env: slices.Concat(root.env, ProxyEnv(), spec.Env)}
+	s.life, s.end = context.WithCancelCause(ctx)
+	if err := s.boot(runtime, root.Root); err != nil {
+		_ = s.Close()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, fmt.Errorf("the %s sandbox did not start: %w\nrun `caulk doctor` to see how to mend it", spec.Level, err)
+	}
+	return s, nil
+}
+
+// ProxyEnv points tools at the gate's HTTP proxy. Tools that ignore it get out
+// through the guest's DNS.
+func ProxyEnv() []string { return proxyEnv("http://" + wire.ProxyAddress) }
+
+// NoProxyEnv undoes ProxyEnv, for tests that would behave differently behind a proxy.
+func NoProxyEnv() []string { return proxyEnv("") }
+
+func proxyEnv(proxy string) []string {
+	var env []string
+	for _, entry := range []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost,127.0.0.1,::1"} {
+		env = append(env, entry, strings.ToLower(entry))
+	}
+	return env
+}
+
+// claimDir creates the sandbox's directory and locks it for as long as it lives.
+func (s *Sandbox) claimDir() error {
+	m := s.manager
+	if err := disk.MkdirUnversioned(m.Dir); err != nil {
+		return err
+	}
+	m.Sweep(s.life)
+	// Sweep must not see the directory before it is locked.
+	creating, err := disk.WaitSharedLock(s.life, filepath.Join(m.Dir, lockFile))
+	if err != nil {
+		return err
+	}
+	defer creating.Release()
+	s.dir = filepath.Join(m.Dir, liveDir, "caulk-"+strings.ToLower(rand.Text()[:12]))
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	lock, err := disk.TryLock(filepath.Join(s.dir, lockFile))
+	s.locks = append(s.locks, lock)
+	return err
+}
+
+// Sweep removes what sandboxes of dead processes left, and returns their number.
+func (m *Manager) Sweep(ctx context.Context) int {
+	entries, _ := os.ReadDir(filepath.Join(m.Dir, liveDir))
+	swept := 0
+	for _, entry := range entries {
+		dir := filepath.Join(m.Dir, liveDir, entry.Name())
+		if disk.IsLocked(filepath.Join(dir, lockFile)) {
+			continue
+		}
+		noneCreating, err := disk.WaitLock(ctx, filepath.Join(m.Dir, lockFile))
+		if err != nil {
+			break
+		}
+		dead, err := disk.TryLock(filepath.Join(dir, lockFile))
+		noneCreating.Release()
+		if err == nil && oci.Remove(dir) == nil {
+			swept++
+		}
+		dead.Release()
+	}
+	return swept
+}
+
+func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
+	data := filepath.Join(s.dir, dataDir)
+	for _, name := range []string{"", "work", "home", "tmp", "empty"} {
+		if err := oci.MkdirOwned(filepath.Join(data, name)); err != nil {
+			return nil, err
+		}
+	}
+	source, access := data, oci.Writable
+	if s.spec.From != "" {
+		if !s.manager.HasSnapshot(s.spec.From) {
+			return nil, fmt.Errorf("snapshot %s is gone", s.spec.From)
+		}
+		source, access = s.manager.snapshotDir(s.spec.From), oci.CopyOnWrite
+	}
+	mounts := append(covering(filepath.Join(data, "empty")),
+		oci.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
+		oci.Mount{Source: filepath.Join(source, "home"), Target: HomeDir, Access: access},
+		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},
+	)
+	if s.spec.Cache == "" {
+		return mounts, nil
+	}
+	cache, err := s.cacheMount()
+	return append(mounts, cache), err
+}

@@ -1,0 +1,118 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+)
+
+const (
+	// maxStreams bounds the memory that a guest's connections take on the host.
+	maxStreams      = 512
+	maxRequestBytes = 4 << 10
+)
+
+// serveEgress answers the streams that the guest opens, and returns the host's
+// loopback destinations that it should forward.
+func (s *Sandbox) serveEgress() []string {
+	online, disconnect := context.WithCancel(s.life)
+	s.disconnect = disconnect
+	if s.spec.Gate == nil {
+		disconnect()
+	}
+	s.workers.Go(func() {
+		for {
+			stream, err := s.session.Accept()
+			if err != nil {
+				return
+			}
+			if s.session.NumStreams() > maxStreams {
+				s.end(errors.New("the sandbox opened more than 512 connections at once"))
+			}
+			s.workers.Go(func() { serveStream(online, s.spec.Gate, stream) })
+		}
+	})
+	if s.spec.Gate == nil {
+		return nil
+	}
+	var forward []string
+	for _, d := range s.spec.Gate.Policy().Loopback() {
+		forward = append(forward, d.String())
+	}
+	return forward
+}
+
+func serveStream(online context.Context, gate *egress.Gate, stream net.Conn) {
+	defer stream.Close()
+	// Closing a stream only ends our half; the deadline also stops reading.
+	defer context.AfterFunc(online, func() { _, _ = stream.Close(), stream.SetDeadline(time.Unix(1, 0)) })()
+	request, err := wire.Receive[wire.Request](stream, maxRequestBytes)
+	if err != nil || online.Err() != nil {
+		return
+	}
+	switch request.Op { //nolint:exhaustive // the rest are not the guest's to ask
+	case wire.OpLookup:
+		_ = wire.Send(stream, wire.Reply{Ports: gate.Lookup(request.Target)})
+	case wire.OpDial:
+		remote, err := gate.Dial(online, request.Target)
+		_ = wire.Send(stream, wire.ReplyTo(err))
+		if err == nil {
+			egress.Splice(online, stream, remote)
+		}
+	case wire.OpProxy:
+		if wire.Send(stream, wire.Reply{}) == nil {
+			serveProxy(online, gate, stream)
+		}
+	}
+}
+
+// serveProxy runs the gate's HTTP proxy on one connection, until that is done with.
+func serveProxy(online context.Context, gate *egress.Gate, stream net.Conn) {
+	listener := &oneConnection{conn: stream, done: make(chan struct{})}
+	hijacked := false
+	server := http.Server{ //nolint:gosec // a slow client holds only its own sandbox's streams
+		BaseContext:    func(net.Listener) context.Context { return online },
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       log.New(io.Discard, "", 0),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			hijacked = state == http.StateHijacked
+			if state == http.StateClosed {
+				close(listener.done)
+			}
+		},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			defer func() {
+				if hijacked {
+					close(listener.done)
+				}
+			}()
+			gate.ServeHTTP(w, r)
+		}),
+	}
+	_ = server.Serve(listener)
+}
+
+type oneConnection struct {
+	conn     net.Conn
+	accepted bool
+	done     chan struct{}
+}
+
+func (l *oneConnection) Accept() (net.Conn, error) {
+	if l.accepted {
+		<-l.done
+		return nil, net.ErrClosed
+	}
+	l.accepted = true
+	return l.conn, nil
+}
+
+func (l *oneConnection) Close() error   { return nil }
+func (l *oneConnection) Addr() net.Addr { return l.conn.LocalAddr() }

@@ -1,0 +1,89 @@
+package oci
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"github.com/moby/profiles/seccomp"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+)
+
+// launch starts the runtime from a thread that lives exactly as long as it.
+// The thread carries root's private mounts, and is the parent for Pdeathsig.
+func launch(cmd *exec.Cmd, b *bundle) (<-chan struct{}, error) {
+	if b.runtime.GVisor {
+		// runsc takes its sandbox down with it. runc would not, and relies on the guest.
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	}
+	started, exited := make(chan error), make(chan struct{})
+	go onDisposableThread(func() {
+		defer close(exited)
+		err := showBundle(b)
+		if err == nil {
+			err = cmd.Start()
+		}
+		started <- err
+		if err == nil {
+			_ = cmd.Wait() // the runtime's log says more than its status
+		}
+	})
+	return exited, <-started
+}
+
+// onDisposableThread runs f on a thread that then exits. The main thread never
+// does, and would keep whatever f did to it.
+func onDisposableThread(f func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != unix.Getpid() {
+		f()
+		return
+	}
+	defer runtime.UnlockOSThread()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		onDisposableThread(f)
+	}()
+	<-done
+}
+
+func showBundle(b *bundle) error {
+	if !isRoot() {
+		return nil
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("creating a mount namespace: %w", err)
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("making mounts private: %w", err)
+	}
+	if err := os.MkdirAll(rootBundleDir, 0o700); err != nil {
+		return err
+	}
+	for _, m := range append(b.staged, Mount{Source: b.Dir, Target: rootBundleDir}) {
+		if err := unix.Mount(m.Source, m.Target, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+			return fmt.Errorf("mounting %s: %w", m.Source, err)
+		}
+	}
+	return nil
+}
+
+// seccompProfile is Docker's default, for this architecture alone, with one
+// opening that the guest uses and then closes: a new user namespace.
+func seccompProfile(spec *specs.Spec) (*specs.LinuxSeccomp, error) {
+	profile, err := seccomp.GetDefaultProfile(spec)
+	if err != nil {
+		return nil, err
+	}
+	const otherNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+	profile.Architectures = nil
+	profile.Syscalls = append(profile.Syscalls, specs.LinuxSyscall{
+		Names: []string{"clone"}, Action: specs.ActAllow,
+		Args: []specs.LinuxSeccompArg{{Op: specs.OpMaskedEqual, Value: otherNamespaces | unix.CLONE_NEWUSER, ValueTwo: unix.CLONE_NEWUSER}},
+	})
+	return profile, nil
+}

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package oci
+
+import (
+	"errors"
+	"os/exec"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+var errNotLinux = errors.New("sandboxes need Linux")
+
+func launch(*exec.Cmd, *bundle) (<-chan struct{}, error) { return nil, errNotLinux }
+
+func seccompProfile(*specs.Spec) (*specs.LinuxSeccomp, error) { return nil, errNotLinux }

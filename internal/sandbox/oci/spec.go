@@ -1,0 +1,62 @@
+package oci
+
+import (
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+//nolint:gosec // ids and limits are checked to be positive before they get here
+func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
+	// The guest needs this one capability to map root into its nested user namespace.
+	capabilities := []string{"CAP_SETFCAP"}
+	limit := func(name string, value uint64) specs.POSIXRlimit {
+		return specs.POSIXRlimit{Type: name, Soft: value, Hard: value}
+	}
+	spec := &specs.Spec{
+		Version:  "1.0.2",
+		Hostname: "sandbox",
+		Root:     &specs.Root{Path: "rootfs", Readonly: true},
+		Mounts:   append(kernelMounts(), mounts...),
+		Process: &specs.Process{
+			Args: b.Args, Cwd: "/", Env: []string{"PATH=/usr/bin:/bin", "HOME=/", "GOMAXPROCS=2"},
+			NoNewPrivileges: true,
+			Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Permitted: capabilities, Effective: capabilities},
+			Rlimits: []specs.POSIXRlimit{
+				// A pids cgroup would count gVisor's own threads, and kill it whole.
+				limit("RLIMIT_NPROC", withinHostLimit(hostProcesses, uint64(b.Processes))),
+				limit("RLIMIT_FSIZE", withinHostLimit(hostFileSize, uint64(b.FileBytes))),
+				limit("RLIMIT_CORE", 0),
+			},
+		},
+		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{
+			{Type: specs.PIDNamespace}, {Type: specs.NetworkNamespace}, {Type: specs.IPCNamespace},
+			{Type: specs.UTSNamespace}, {Type: specs.MountNamespace},
+		}},
+	}
+	if b.cgroup != nil {
+		spec.Linux.CgroupsPath = b.cgroup.specPath
+	}
+	if isRoot() || !b.runtime.GVisor { // rootless runsc makes its own
+		uid, gid := Owner()
+		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+		spec.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(uid), Size: 1}}
+		spec.Linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(gid), Size: 1}}
+	}
+	if b.runtime.GVisor {
+		return spec, nil
+	}
+	spec.Linux.Sysctl = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+	spec.Linux.ReadonlyPaths = []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"}
+	spec.Linux.MaskedPaths = []string{"/proc/kcore", "/proc/keys", "/proc/timer_list", "/proc/cmdline"}
+	var err error
+	spec.Linux.Seccomp, err = seccompProfile(spec)
+	return spec, err
+}
+
+func kernelMounts() []specs.Mount {
+	return []specs.Mount{
+		{Destination: "/proc", Type: "proc", Source: "proc", Options: []string{"nosuid", "noexec", "nodev"}},
+		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755", "size=1m"}},
+		{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666"}},
+		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: []string{"nosuid", "nodev", "mode=1777", "size=256m"}},
+	}
+}

@@ -1,0 +1,202 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+const startTimeout = time.Minute
+
+var (
+	errClosed     = errors.New("the sandbox was closed")
+	errGuestEnded = errors.New("the sandbox ended by itself")
+)
+
+// Sandbox is a running sandbox. Once a limit is reached it is over, and every
+// method returns that LimitError.
+type Sandbox struct {
+	manager *Manager
+	spec    Spec
+	env     []string
+
+	life context.Context //nolint:containedctx // the sandbox's lifetime, with the cause of its end
+	end  context.CancelCauseFunc
+
+	dir         string
+	freeAtStart int64
+	locks       []disk.Lock
+	container   *oci.Container
+	session     *yamux.Session
+	// disconnect ends the network, and with it every open connection.
+	disconnect context.CancelFunc
+	workers    sync.WaitGroup
+}
+
+func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
+	if err := s.claimDir(); err != nil {
+		return err
+	}
+	mounts, err := s.dataMounts()
+	if err != nil {
+		return err
+	}
+	root.Mounts = append(root.Mounts, mounts...)
+	limits := s.spec.Limits
+	s.freeAtStart = freeBytes(s.dir)
+	s.container, err = runtime.Start(oci.Config{
+		Dir: s.dir, Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand},
+		MemoryBytes: limits.Memory, FileBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses,
+	})
+	if err != nil {
+		return err
+	}
+	return s.connect()
+}
+
+func (s *Sandbox) connect() (err error) {
+	if s.session, err = wire.Connect(s.container.Stream, true); err != nil {
+		s.container.Stop()
+		return err
+	}
+	s.workers.Go(func() {
+		<-s.life.Done()
+		_ = s.session.Close()
+		s.container.Stop()
+	})
+	s.workers.Go(s.watch)
+	s.workers.Go(s.watchDisk)
+	setup := wire.Request{Op: wire.OpSetup, Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
+	defer time.AfterFunc(startTimeout, func() { s.end(fmt.Errorf("no answer within %s", startTimeout)) }).Stop()
+	return s.call(setup, awaitReply)
+}
+
+// call runs one exchange with the guest. When it fails because the sandbox
+// ended, the error is the reason for that.
+func (s *Sandbox) call(request wire.Request, exchange func(net.Conn) error) error {
+	stream, err := s.session.Open()
+	if err == nil {
+		defer stream.Close()
+		if err = wire.Send(stream, request); err == nil {
+			err = exchange(stream)
+		}
+	}
+	if err != nil && (s.session.IsClosed() || errors.Is(err, syscall.EPIPE)) {
+		s.diagnoseEnd()
+	}
+	if cause := context.Cause(s.life); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (s *Sandbox) diagnoseEnd() {
+	if s.life.Err() != nil {
+		return
+	}
+	outOfMemory := s.container.OutOfMemory() // runc removes the evidence as it exits
+	s.container.Stop()
+	if outOfMemory || s.container.OutOfMemory() {
+		s.exceed(Memory)
+	}
+	s.end(fmt.Errorf("%w: %s", errGuestEnded, text.Block(s.container.Log())))
+}
+
+func awaitReply(stream net.Conn) error {
+	reply, err := wire.Receive[wire.Reply](stream, wire.MaxFromGuest)
+	if err == nil && reply.Error != "" {
+		err = errors.New(text.Line(reply.Error))
+	}
+	return err
+}
+
+// withinTimeout ends the sandbox unless the returned function is called in time.
+func (s *Sandbox) withinTimeout() (done func() bool) {
+	return time.AfterFunc(s.spec.Limits.Timeout, func() { s.exceed(Timeout) }).Stop
+}
+
+// Put carries out edits in the workspace.
+func (s *Sandbox) Put(edits tree.Edits) error {
+	if len(edits) == 0 {
+		return nil
+	}
+	defer s.withinTimeout()()
+	return s.call(wire.Request{Op: wire.OpPut}, func(stream net.Conn) error {
+		if err := errors.Join(edits.WriteTar(stream), stream.Close()); err != nil {
+			return err
+		}
+		return awaitReply(stream)
+	})
+}
+
+// Collect returns the tree that the workspace now holds, as checked edits to base.
+func (s *Sandbox) Collect(base tree.Tree) (tree.Tree, error) {
+	sums, err := base.Sums()
+	if err != nil {
+		return tree.Tree{}, err
+	}
+	defer s.withinTimeout()()
+	var result tree.Tree
+	err = s.call(wire.Request{Op: wire.OpCollect, Sums: sums}, func(stream net.Conn) error {
+		if err := awaitReply(stream); err != nil {
+			return err
+		}
+		result, err = readChanges(stream, base)
+		return err
+	})
+	return result, err
+}
+
+func readChanges(stream io.Reader, base tree.Tree) (tree.Tree, error) {
+	// Headers and padding get as much room again as the files.
+	edits, err := tree.ReadEdits(io.LimitReader(stream, 2*tree.EditLimits.Bytes), tree.EditLimits)
+	if err == nil {
+		base, err = base.With(edits)
+	}
+	if err != nil {
+		return tree.Tree{}, fmt.Errorf("refusing the files that the sandbox sent back: %w", err)
+	}
+	return base, nil
+}
+
+// Disconnect takes the network away for good.
+func (s *Sandbox) Disconnect() { s.disconnect() }
+
+// MemoryEnforcement says how the memory limit is held: "cgroup" or "watched".
+func (s *Sandbox) MemoryEnforcement() string {
+	if s.container.KernelLimitsMemory() {
+		return "cgroup"
+	}
+	return "watched"
+}
+
+func (s *Sandbox) stop() {
+	s.end(errClosed)
+	s.workers.Wait()
+}
+
+// Close ends the sandbox, and removes all that it wrote.
+func (s *Sandbox) Close() error {
+	s.stop()
+	var err error
+	if s.dir != "" {
+		err = oci.Remove(s.dir)
+	}
+	for _, lock := range s.locks {
+		lock.Release()
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/sandbox/oci"
+)
+
+// Snapshot names a saved workspace and home directory. The host never reads
+// inside one.
+type Snapshot string
+
+func (m *Manager) snapshotDir(name Snapshot) string {
+	return filepath.Join(m.Dir, snapshotsDir, filepath.Base(string(name)))
+}
+
+// HasSnapshot reports whether the snapshot exists. One that exists is whole.
+func (m *Manager) HasSnapshot(name Snapshot) bool {
+	_, err := os.Stat(m.snapshotDir(name))
+	return err == nil
+}
+
+// Snapshots lists the snapshots.
+func (m *Manager) Snapshots() []Snapshot {
+	entries, _ := os.ReadDir(filepath.Join(m.Dir, snapshotsDir))
+	names := make([]Snapshot, len(entries))
+	for i, entry := range entries {
+		names[i] = Snapshot(entry.Name())
+	}
+	return names
+}
+
+// RemoveSnapshot deletes a snapshot, if it exists.
+func (m *Manager) RemoveSnapshot(name Snapshot) error { return m.discard(m.snapshotDir(name)) }
+
+// discard first moves dir to where Sweep looks, so half of it is never mistaken for the whole.
+func (m *Manager) discard(dir string) error {
+	if _, err := os.Stat(dir); err != nil {
+		return nil //nolint:nilerr // already gone
+	}
+	live := filepath.Join(m.Dir, liveDir)
+	if err := os.MkdirAll(live, 0o700); err != nil {
+		return err
+	}
+	trash, err := os.MkdirTemp(live, "discarded-")
+	if err != nil {
+		return err
+	}
+	lock, err := disk.TryLock(filepath.Join(trash, lockFile))
+	defer lock.Release()
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(dir, filepath.Join(trash, dataDir)), disk.RemoveAll(trash))
+}
+
+// SaveAs ends the sandbox and keeps its workspace and home directory.
+func (s *Sandbox) SaveAs(name Snapshot) error {
+	if s.spec.From != "" {
+		return errors.New("a sandbox that started from a snapshot cannot be saved")
+	}
+	if err := context.Cause(s.life); err != nil {
+		return err
+	}
+	s.stop()
+	target := s.manager.snapshotDir(name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), s.manager.RemoveSnapshot(name)); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(s.dir, dataDir), target)
+}
+
+func (s *Sandbox) cacheMount() (oci.Mount, error) {
+	caches := filepath.Join(s.manager.Dir, cachesDir)
+	mount := oci.Mount{Source: filepath.Join(caches, s.spec.Cache), Target: CacheDir}
+	if s.spec.From != "" {
+		mount.Access = oci.CopyOnWrite
+	}
+	inUse, err := disk.WaitSharedLock(s.life, caches+".lock")
+	s.locks = append(s.locks, inUse)
+	if err := errors.Join(err, os.MkdirAll(caches, 0o700), oci.MkdirOwned(mount.Source)); err != nil || !s.spec.FillCache {
+		return mount, err
+	}
+	// Package managers lock their own files, but gVisor keeps such locks to itself.
+	wait := disk.WaitSharedLock
+	if s.spec.Level == GVisor {
+		wait = disk.WaitLock
+	}
+	filling, err := wait(s.life, mount.Source+".lock")
+	s.locks = append(s.locks, filling)
+	mount.Access = oci.Writable
+	return mount, err
+}
+
+// RemoveCaches deletes the download caches, or returns disk.ErrLocked while a
+// sandbox uses one.
+func (m *Manager) RemoveCaches() error {
+	caches := filepath.Join(m.Dir, cachesDir)
+	if _, err := os.Stat(caches); err != nil {
+		return nil //nolint:nilerr // there are none
+	}
+	lock, err := disk.TryLock(caches + ".lock")
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	return m.discard(caches)
+}
