@@ -1,0 +1,129 @@
+package advisory
+
+import (
+	"context"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/fault"
+)
+
+// Import stores the records in a folder, a zip archive or one JSON file. Each
+// ecosystem among them replaces what was stored for it.
+func (l *Library) Import(ctx context.Context, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	files, archives, err := recordsAt(path)
+	if err != nil {
+		return fault.Input("%w; name a folder of OSV records, or an all.zip", err)
+	}
+	sorter := recordSorter{byEcosystem: map[string][]recordFile{}}
+	if err := sorter.add(ctx, files, ""); err != nil {
+		return err
+	}
+	for _, name := range archives {
+		archive, err := os.Open(name)
+		if err != nil {
+			return fault.Input("%w", err)
+		}
+		defer archive.Close() //nolint:gocritic // its records are read below
+		if files, err = recordsInArchive(archive); err != nil {
+			return fault.Input("%s: %w; download it again", name, err)
+		}
+		if err := sorter.add(ctx, files, filepath.Base(filepath.Dir(name))); err != nil {
+			return err
+		}
+	}
+	if len(sorter.byEcosystem) == 0 {
+		return fault.Input("%s holds no OSV records; name a folder of OSV records, or an all.zip", path)
+	}
+	for _, ecosystem := range slices.Sorted(maps.Keys(sorter.byEcosystem)) {
+		_, err := l.replace(ctx, ecosystem, "import "+ecosystem+" advisories", func(ctx context.Context, w io.Writer, _ Origin) (Origin, error) {
+			return Origin{Source: sourceImport, Location: path}, pack(ctx, w, append(sorter.byEcosystem[ecosystem], sorter.unplaced...))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func recordsAt(path string) (files []recordFile, archives []string, err error) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return nil, nil, err
+	case info.IsDir():
+		return recordsInFolder(path)
+	case isRecordName(path):
+		return []recordFile{looseRecord(path, info)}, nil, nil
+	}
+	return nil, []string{path}, nil
+}
+
+type recordSorter struct {
+	byEcosystem map[string][]recordFile
+	// unplaced records name no package, but may give an alias its severity.
+	unplaced []recordFile
+}
+
+// add sorts files by ecosystem. An export's archive holds records that also
+// name other ecosystems; those must not pass for the others' whole data.
+func (s *recordSorter) add(ctx context.Context, files []recordFile, folder string) error {
+	found := map[string][]recordFile{}
+	for _, f := range files {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		ecosystems, err := ecosystemsOf(f)
+		if err != nil {
+			return fault.Input("%w; correct or remove it, and import again (nothing was changed)", err)
+		}
+		if len(ecosystems) == 0 {
+			s.unplaced = append(s.unplaced, f)
+		}
+		for _, ecosystem := range ecosystems {
+			found[ecosystem] = append(found[ecosystem], f)
+		}
+	}
+	if own := found[folder]; own != nil {
+		found = map[string][]recordFile{folder: own}
+	}
+	for ecosystem, files := range found {
+		s.byEcosystem[ecosystem] = append(s.byEcosystem[ecosystem], files...)
+	}
+	return nil
+}
+
+func ecosystemsOf(f recordFile) ([]string, error) {
+	data, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	record, err := parseRecord(data)
+	if err != nil {
+		return nil, fault.Input("%s: %w", f.name, err)
+	}
+	var ecosystems []string
+	for _, affected := range record.Affected {
+		if name := EcosystemNamed(affected.Package.ecosystemName()); name != "" && !slices.Contains(ecosystems, name) {
+			ecosystems = append(ecosystems, name)
+		}
+	}
+	return ecosystems, nil
+}
+
+// EcosystemNamed corrects the letter case of a well-known ecosystem's name.
+func EcosystemNamed(name string) string {
+	for _, known := range []string{Go, "npm", "PyPI", "crates.io", "Maven", "Debian", "Alpine", "Ubuntu"} {
+		if strings.EqualFold(name, known) {
+			return known
+		}
+	}
+	return name
+}

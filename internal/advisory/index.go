@@ -1,0 +1,159 @@
+package advisory
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// An index is a cache of an archive. One of another format is built again.
+const indexFormat = 1
+
+// The keys of an index, each followed by a NUL and a record's ID where it has one.
+const (
+	bucketName    = "index"
+	headerKey     = "header"
+	recordPrefix  = "r"
+	packagePrefix = "p"
+	namePrefix    = "n"
+)
+
+// Snapshot identifies the records of one ecosystem at one time.
+type Snapshot struct {
+	Ecosystem string `json:"ecosystem"`
+	Records   int    `json:"records"`
+	// AsOf is when the newest record changed.
+	AsOf   time.Time `json:"as_of"`
+	Digest string    `json:"digest"`
+	Stale  bool      `json:"stale"`
+	// Unreadable counts the files that are not OSV records; FirstProblem describes one.
+	Unreadable   int    `json:"unreadable,omitempty"`
+	FirstProblem string `json:"first_problem,omitempty"`
+}
+
+type indexHeader struct {
+	Format  int    `json:"format"`
+	Archive string `json:"archive"`
+	// Stamp changes whenever the archive does.
+	Stamp    string   `json:"stamp"`
+	Snapshot Snapshot `json:"snapshot"`
+}
+
+// Index looks up the records of one ecosystem.
+type Index struct {
+	Snapshot Snapshot
+
+	archive   *os.File
+	db        *bolt.DB
+	mu        sync.Mutex
+	histories map[string]History
+}
+
+func openDB(path string) (*bolt.DB, indexHeader, error) {
+	var header indexHeader
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return nil, header, err
+	}
+	err = db.View(func(tx *bolt.Tx) error {
+		// Reading past the end of a cut file would be a fault, not an error.
+		if info, err := os.Stat(path); err != nil || info.Size() < tx.Size() {
+			return errors.New("the index is cut short")
+		}
+		bucket := tx.Bucket([]byte(bucketName))
+		if bucket == nil {
+			return errors.New("the index is empty")
+		}
+		return json.Unmarshal(bucket.Get([]byte(headerKey)), &header)
+	})
+	if err != nil {
+		return nil, header, errors.Join(err, db.Close())
+	}
+	return db, header, nil
+}
+
+func (x *Index) close() { _, _ = x.db.Close(), x.archive.Close() }
+
+// CopyArchive writes the records that the index was built from, even if an
+// update has replaced them since.
+func (x *Index) CopyArchive(w io.Writer) error {
+	_, err := io.Copy(w, io.NewSectionReader(x.archive, 0, maxArchiveBytes))
+	return err
+}
+
+// Knows reports whether any record has this ID or alias.
+func (x *Index) Knows(id string) bool {
+	records, err := x.lookup(namePrefix + strings.ToUpper(id))
+	return err == nil && len(records) > 0
+}
+
+// History returns the vulnerabilities of a package. Withdrawn records are not among them.
+func (x *Index) History(name string) (History, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if history, ok := x.histories[name]; ok {
+		return history, nil
+	}
+	pkg := Package{Ecosystem: x.Snapshot.Ecosystem, Name: name}
+	records, err := x.lookup(packagePrefix + name)
+	if err != nil {
+		return History{}, err
+	}
+	history := newHistory(pkg, records)
+	for _, v := range history.vulnerabilities {
+		if err := x.rateByAliases(v, pkg); err != nil {
+			return History{}, err
+		}
+	}
+	x.histories[name] = history
+	return history, nil
+}
+
+// rateByAliases takes a missing severity from records that name other
+// packages, or none, as a CVE record does.
+func (x *Index) rateByAliases(v *vulnerability, pkg Package) error {
+	if v.rating != (rating{}) {
+		return nil
+	}
+	for _, name := range v.names {
+		records, err := x.lookup(namePrefix+strings.ToUpper(name), v.records...)
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			v.rating = worse(v.rating, record.rate(pkg))
+		}
+	}
+	return nil
+}
+
+func (x *Index) lookup(key string, known ...Record) ([]Record, error) {
+	var records []Record
+	prefix := []byte(key + "\x00")
+	err := x.db.View(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket([]byte(bucketName))
+		cursor := bucket.Cursor()
+		for k, _ := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, _ = cursor.Next() {
+			id := string(k[len(prefix):])
+			if slices.ContainsFunc(known, func(r Record) bool { return r.ID == id }) {
+				continue
+			}
+			var record Record
+			if err := json.Unmarshal(bucket.Get([]byte(recordPrefix+id)), &record); err != nil {
+				return fmt.Errorf("the advisory index is damaged; run `caulk gc --caches`: %w", err)
+			}
+			records = append(records, record)
+		}
+		return nil
+	})
+	return records, err
+}

@@ -1,0 +1,115 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+)
+
+// Tracing a dependency is a courtesy, which a slow proxy must not hold up.
+const traceTimeout = 15 * time.Second
+
+func (s Scanner) scanModules(ctx context.Context, index *advisory.Index, inventory gomod.Inventory, modules []*gomod.Module, result *Result) ([]finding.Finding, error) {
+	tracing, cancel := context.WithTimeout(ctx, traceTimeout)
+	defer cancel()
+	var all []finding.Finding
+	for _, m := range modules {
+		effect := m.GoInEffect(s.InstalledGo)
+		project := Project{advisory.Go, s.Relative(m.Dir), m.Path, len(m.Dependencies), effect.Release, s.Relative(effect.File)}
+		if effect.Installed {
+			project.GoFrom = "installed"
+		}
+		result.Projects = append(result.Projects, project)
+		inDependencies, err := s.scanDependencies(tracing, index, inventory, m)
+		if err != nil {
+			return nil, err
+		}
+		inGo, err := s.scanGo(index, m, effect)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range append(inDependencies, inGo...) {
+			f.Projects = []string{project.Dir}
+			all = append(all, f)
+		}
+	}
+	return mergeProjects(all), nil
+}
+
+// mergeProjects makes one finding of those that one file causes in several projects.
+func mergeProjects(findings []finding.Finding) []finding.Finding {
+	slices.SortStableFunc(findings, finding.Compare)
+	var merged []finding.Finding
+	for _, f := range findings {
+		if last := len(merged) - 1; last >= 0 && finding.Compare(merged[last], f) == 0 {
+			merged[last].Projects = append(merged[last].Projects, f.Projects...)
+		} else {
+			merged = append(merged, f)
+		}
+	}
+	return merged
+}
+
+func (s Scanner) scanDependencies(tracing context.Context, index *advisory.Index, inventory gomod.Inventory, m *gomod.Module) ([]finding.Finding, error) {
+	var findings []finding.Finding
+	var required, indirect []string
+	for _, d := range m.Dependencies {
+		history, err := index.History(d.InEffect.Path)
+		if err != nil {
+			return nil, err
+		}
+		found := history.At(d.InEffect.Version)
+		for _, f := range found {
+			f.Path, f.Line = s.Relative(d.File), d.Line
+			if f.FixedIn != "" {
+				f.FixedIn = "v" + strings.TrimPrefix(f.FixedIn, "v")
+			}
+			if !d.Indirect {
+				f.Via = []string{m.Path, d.Required.Path}
+			}
+			if d.InEffect != d.Required {
+				f.Note = fmt.Sprintf("replaces %s %s", d.Required.Path, d.Required.Version)
+			}
+			findings, required = append(findings, f), append(required, d.Required.Path)
+		}
+		if len(found) > 0 && d.Indirect {
+			indirect = append(indirect, d.Required.Path)
+		}
+	}
+	if len(indirect) > 0 && s.Manifests != nil {
+		paths := inventory.Paths(tracing, m, indirect, s.Manifests)
+		for i := range findings {
+			if findings[i].Via == nil {
+				findings[i].Via = paths[required[i]]
+			}
+		}
+	}
+	return findings, nil
+}
+
+func (s Scanner) scanGo(index *advisory.Index, m *gomod.Module, effect gomod.InEffect) ([]finding.Finding, error) {
+	var findings []finding.Finding
+	for _, name := range []string{gomod.StandardLibrary, gomod.Toolchain} {
+		history, err := index.History(name)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range history.At(effect.Release.Semver()) {
+			f.Version, f.Path, f.Line, f.Via = string(effect.Release), s.Relative(effect.File), effect.Line, []string{m.Path, name}
+			switch {
+			case effect.Installed:
+				f.Note = "the Go on this machine; the repository chooses no release"
+			case effect.Release.Floats():
+				f.Note = "judged as the newest patch of that Go"
+			}
+			findings = append(findings, f)
+		}
+	}
+	return findings, nil
+}

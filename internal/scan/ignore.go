@@ -1,0 +1,69 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/finding"
+)
+
+// Ignored is a finding that was set aside.
+type Ignored struct {
+	finding.Explained
+	// By is "ignore" for an entry in the settings, or "vex".
+	By      string      `json:"by"`
+	Expires config.Date `json:"expires,omitempty"`
+}
+
+// ByVEX marks a finding that a VEX statement set aside.
+const ByVEX = "vex"
+
+// setAside sorts findings into the result. One is ignored only if every
+// project that has it ignores it.
+func (s Scanner) setAside(findings []finding.Finding, result *Result) {
+	names := map[string]string{}
+	for _, project := range result.Projects {
+		names[project.Dir] = project.Name
+	}
+	for _, f := range findings {
+		var ignored Ignored
+		remaining := slices.DeleteFunc(slices.Clone(f.Projects), func(project string) bool {
+			excuse, ok := s.byEntry(f, project, result)
+			if !ok {
+				excuse, ok = byVEX(s.VEX, f, names[project])
+			}
+			if ok {
+				ignored = excuse
+			}
+			return ok
+		})
+		if len(remaining) == 0 {
+			result.Ignored = append(result.Ignored, ignored)
+		} else {
+			result.Findings = append(result.Findings, f)
+		}
+	}
+}
+
+func (s Scanner) byEntry(f finding.Finding, project string, result *Result) (Ignored, bool) {
+	var expired []config.Ignore
+	for _, layer := range s.Settings.Layers(s.InTree(project)) {
+		for _, entry := range layer.Ignore {
+			switch {
+			case !f.Is(entry.ID) || entry.Package != "" && entry.Package != f.Package:
+			case entry.Expires.Passed(s.Now):
+				expired = append(expired, entry)
+			default:
+				return Ignored{finding.Explained{Finding: f, Reason: entry.Reason}, "ignore", entry.Expires}, true
+			}
+		}
+	}
+	for _, entry := range expired {
+		warning := fmt.Sprintf("the ignore entry for %s expired on %s; fix the finding, or renew the entry", entry.ID, entry.Expires)
+		if !slices.Contains(result.Warnings, warning) {
+			result.Warnings = append(result.Warnings, warning)
+		}
+	}
+	return Ignored{}, false
+}

@@ -1,0 +1,155 @@
+// Package scan finds the known vulnerabilities in a tree's dependencies.
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Options are all that a scan depends on besides files and advisories. A run
+// keeps them, so that its rescans judge alike.
+type Options struct {
+	// Scope is the directory to scan. Paths in a Result are relative to it.
+	Scope string `json:"scope"`
+	// InstalledGo is judged for modules that do not choose a Go release.
+	InstalledGo gomod.Release     `json:"installed_go,omitempty"`
+	Settings    config.Repository `json:"settings"`
+	VEX         []Statement       `json:"vex,omitempty"`
+	// Now decides which ignore entries have expired.
+	Now time.Time `json:"now"`
+}
+
+// Result is what a scan found, and what it could not look at.
+type Result struct {
+	Findings   []finding.Finding   `json:"findings"`
+	Ignored    []Ignored           `json:"ignored"`
+	Projects   []Project           `json:"projects"`
+	NotChecked []NotChecked        `json:"not_checked"`
+	Advisories []advisory.Snapshot `json:"advisories"`
+	Warnings   []string            `json:"warnings"`
+}
+
+// Project is one Go module that was checked.
+type Project struct {
+	Ecosystem    string `json:"ecosystem"`
+	Dir          string `json:"dir"`
+	Name         string `json:"name"`
+	Dependencies int    `json:"dependencies"`
+	// Go is the release in effect, and GoFrom the file that chooses it, or "installed".
+	Go     gomod.Release `json:"go"`
+	GoFrom string        `json:"go_from"`
+}
+
+// NotChecked is a file whose dependencies were not checked.
+type NotChecked struct {
+	Ecosystem string `json:"ecosystem"`
+	Path      string `json:"path"`
+	Reason    string `json:"reason"`
+}
+
+// Incomplete reports whether the scan missed something that it should have
+// checked, or could check nothing of what is there.
+func (r Result) Incomplete() bool {
+	return len(r.NotChecked) > 0 && len(r.Projects) == 0 ||
+		slices.ContainsFunc(r.NotChecked, func(n NotChecked) bool { return n.Ecosystem == advisory.Go })
+}
+
+// All returns the findings, ignored ones included.
+func (r Result) All() []finding.Finding {
+	all := slices.Clone(r.Findings)
+	for _, ignored := range r.Ignored {
+		all = append(all, ignored.Finding)
+	}
+	return all
+}
+
+// Scanner scans trees.
+type Scanner struct {
+	Options
+	Library *advisory.Library
+	// Manifests lets a finding say how its package comes in. It may be nil.
+	Manifests gomod.Manifests
+}
+
+// Relative turns a path of the tree into one of a Result.
+func (o Options) Relative(name string) string { return tree.Relative(o.Scope, name) }
+
+// InTree turns a path of a Result into one of the tree.
+func (o Options) InTree(name string) string { return path.Join(o.Scope, name) }
+
+// Scan checks every project below the scope.
+func (s Scanner) Scan(ctx context.Context, files tree.Tree) (Result, error) {
+	result := Result{
+		Findings: []finding.Finding{}, Ignored: []Ignored{}, Projects: []Project{},
+		NotChecked: s.unsupported(files), Advisories: []advisory.Snapshot{}, Warnings: []string{},
+	}
+	inventory := gomod.Read(files, s.Scope)
+	for _, problem := range inventory.Problems {
+		if tree.Within(problem.File, s.Scope) || tree.Within(s.Scope, path.Dir(problem.File)) {
+			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(problem.File), problem.Reason})
+		}
+	}
+	modules := slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !tree.Within(m.Dir, s.Scope) })
+	if len(modules) == 0 {
+		if m := inventory.Owner(s.Scope); m != nil {
+			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(m.ManifestPath()), "this directory is part of a module; name the module's own directory"})
+		}
+		return result, nil
+	}
+	index, err := s.Library.Open(ctx, advisory.Go)
+	if errors.Is(err, advisory.ErrNoData) {
+		for _, m := range modules {
+			reason := fmt.Sprintf("%v; run `caulk db update`, or name a folder with Go/all.zip", err)
+			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(m.ManifestPath()), reason})
+		}
+		return result, nil
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	result.addSnapshot(index.Snapshot)
+	found, err := s.scanModules(ctx, index, inventory, modules, &result)
+	if err != nil {
+		return Result{}, err
+	}
+	s.setAside(found, &result)
+	return result, ctx.Err()
+}
+
+func (r *Result) addSnapshot(snapshot advisory.Snapshot) {
+	r.Advisories = append(r.Advisories, snapshot)
+	if snapshot.Stale {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the %s advisories are stale: the newest is from %s; `caulk db update` looks for newer ones",
+			snapshot.Ecosystem, snapshot.AsOf.Format(time.DateOnly)))
+	}
+	if snapshot.Unreadable > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s among the %s advisories could not be read, such as %s",
+			text.Count(snapshot.Unreadable, "file"), snapshot.Ecosystem, snapshot.FirstProblem))
+	}
+}
+
+func (s Scanner) unsupported(files tree.Tree) []NotChecked {
+	manifests := map[string]string{
+		"package.json": "npm", "requirements.txt": "PyPI", "pyproject.toml": "PyPI", "Pipfile": "PyPI",
+		"Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",
+		"Gemfile": "RubyGems", "composer.json": "Packagist",
+	}
+	found := []NotChecked{}
+	for _, name := range files.Paths() {
+		if ecosystem := manifests[path.Base(name)]; ecosystem != "" && tree.Within(name, s.Scope) && !gomod.IsSample(name, s.Scope) {
+			found = append(found, NotChecked{ecosystem, s.Relative(name), "caulk checks Go modules only"})
+		}
+	}
+	return found
+}
