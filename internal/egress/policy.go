@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -16,6 +17,8 @@ type Policy struct {
 	Named []Destination
 	// Relays are registries that the host reads on the sandbox's behalf.
 	Relays []Relay
+	// Advice replaces a refusal's usual advice, where no allow rule would help.
+	Advice string
 
 	// anyPublic allows every public address, for following a relay's redirects.
 	anyPublic bool
@@ -58,7 +61,7 @@ func (p Policy) Decide(d Destination) Decision {
 	case p.anyPublic:
 		decision.Reason = "a configured registry, or where it redirects to"
 	default:
-		decision.Reason = "no rule allows it; " + howToAllow(d)
+		decision.Reason = "no rule allows it; " + cmp.Or(p.Advice, howToAllow(d))
 		return decision
 	}
 	if d.Host.addr.IsValid() {

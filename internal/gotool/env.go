@@ -19,7 +19,7 @@ import (
 )
 
 // ErrNoGo means that there is no go command.
-var ErrNoGo = errors.New("the go command is not on PATH; install Go 1.21 or newer")
+var ErrNoGo = errors.New("the go command is not on PATH; install Go 1.22 or newer")
 
 // Env is the operator's Go configuration.
 type Env struct {

@@ -72,20 +72,6 @@ func (m Modules) Manifest(ctx context.Context, path, version string) ([]byte, er
 	return data, err
 }
 
-// Serves reports whether a proxy has this version now, whatever caches hold.
-func (m Modules) Serves(ctx context.Context, path, version string) (bool, error) {
-	escapedPath, pathErr := module.EscapePath(path)
-	escapedVersion, versionErr := module.EscapeVersion(version)
-	if pathErr != nil || versionErr != nil {
-		return false, nil //nolint:nilerr // a malformed version is one that nobody published
-	}
-	_, err := m.fetch(ctx, path, escapedPath+"/@v/"+escapedVersion+".mod")
-	if errors.Is(err, ErrNotServed) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // IsPrivate reports whether GOPRIVATE or GONOPROXY keeps path away from proxies.
 func (m Modules) IsPrivate(path string) bool { return module.MatchPrefixPatterns(m.Env.NoProxy, path) }
 

@@ -1,14 +1,20 @@
 package sandbox
 
 import (
+	"context"
+	"crypto/sha256"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Level is a strength of isolation.
@@ -34,6 +40,14 @@ func ParseLevel(name string) (Level, error) {
 	return "", fault.Input("there is no isolation level %q; use container or gvisor", name)
 }
 
+// Stronger returns the stronger of two levels.
+func Stronger(a, b Level) Level {
+	if slices.Index(Levels(), b) > slices.Index(Levels(), a) {
+		return b
+	}
+	return a
+}
+
 // Engine returns the name of the program that provides the level.
 func (l Level) Engine() string {
 	if l == GVisor {
@@ -55,6 +69,40 @@ func (m *Manager) FindEngine(level Level) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s isolation needs %s, which is not installed; run `caulk doctor --install`", level, name)
+}
+
+// acceptEngine tries a runsc the first time it is used. Some, Debian 12's among
+// them, start well and then fail ls and stat; the version does not tell which.
+func (s *Sandbox) acceptEngine(program string) error {
+	info, err := os.Stat(program)
+	if err != nil || s.spec.Level != GVisor {
+		return err
+	}
+	identity := sha256.Sum256(fmt.Append(nil, program, info.Size(), info.ModTime().UnixNano()))
+	marker := filepath.Join(s.manager.Dir, "accepted", fmt.Sprintf("%x", identity[:8]))
+	if _, err := os.Stat(marker); err == nil {
+		return nil
+	}
+	var complaint text.Excerpt
+	status, err := s.Exec(Command{Args: Shell("{ ls -ld /usr; stat /usr; } >/dev/null"), Stdout: &complaint, Service: true})
+	if err != nil {
+		return err
+	}
+	if status != 0 {
+		return fmt.Errorf("%s cannot run ls and stat: %s", program, text.Line(complaint.String()))
+	}
+	return disk.Write(marker, nil)
+}
+
+// EngineVersion returns the first line that a level's program prints about itself.
+func (m *Manager) EngineVersion(ctx context.Context, level Level) string {
+	program, err := m.FindEngine(level)
+	if err != nil {
+		return ""
+	}
+	out, _ := exec.CommandContext(ctx, program, "--version").Output()
+	first, _, _ := strings.Cut(string(out), "\n")
+	return strings.TrimPrefix(first, level.Engine()+" version ")
 }
 
 func (m *Manager) runtimeFor(level Level) (oci.Runtime, error) {

@@ -24,15 +24,17 @@ type Limits struct {
 	Timeout   time.Duration `json:"timeout_ns"`
 }
 
-// WithDefaults fills in the zero fields.
-func (l Limits) WithDefaults() Limits {
+// Or fills the zero fields from other.
+func (l Limits) Or(other Limits) Limits {
 	return Limits{
-		Memory:    cmp.Or(l.Memory, 8<<30),
-		Disk:      cmp.Or(l.Disk, 20<<30),
-		Output:    cmp.Or(l.Output, 256<<20),
-		Processes: cmp.Or(l.Processes, 4096),
-		Timeout:   cmp.Or(l.Timeout, 30*time.Minute),
+		Memory: cmp.Or(l.Memory, other.Memory), Disk: cmp.Or(l.Disk, other.Disk), Output: cmp.Or(l.Output, other.Output),
+		Processes: cmp.Or(l.Processes, other.Processes), Timeout: cmp.Or(l.Timeout, other.Timeout),
 	}
+}
+
+// WithDefaults fills the zero fields with the defaults.
+func (l Limits) WithDefaults() Limits {
+	return l.Or(Limits{Memory: 8 << 30, Disk: 20 << 30, Output: 256 << 20, Processes: 4096, Timeout: 30 * time.Minute})
 }
 
 // Limit names one of the Limits by its setting.

@@ -51,6 +51,9 @@ const (
 	Program = wire.GuestProgram
 )
 
+// DoctorAdvice ends the error for a sandbox that does not start.
+const DoctorAdvice = "run `caulk doctor` to see how to mend it"
+
 // StatusNotFound is the exit status for a program that does not exist.
 const StatusNotFound = wire.StatusNotFound
 
@@ -79,12 +82,15 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	spec.Limits = spec.Limits.WithDefaults()
 	s := &Sandbox{manager: m, spec: spec, env: slices.Concat(root.env, ProxyEnv(), spec.Env)}
 	s.life, s.end = context.WithCancelCause(ctx)
-	if err := s.boot(runtime, root.Root); err != nil {
+	if err = s.boot(runtime, root.Root); err == nil {
+		err = s.acceptEngine(runtime.Program)
+	}
+	if err != nil {
 		_ = s.Close()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		return nil, fmt.Errorf("the %s sandbox did not start: %w\nrun `caulk doctor` to see how to mend it", spec.Level, err)
+		return nil, fmt.Errorf("the %s sandbox did not start: %w\n%s", spec.Level, err, DoctorAdvice)
 	}
 	return s, nil
 }

@@ -67,3 +67,11 @@ func (s Scanner) byEntry(f finding.Finding, project string, result *Result) (Ign
 	}
 	return Ignored{}, false
 }
+
+// WouldIgnore reports whether an ignore entry covers f in all of projects.
+func (s Scanner) WouldIgnore(f finding.Finding, projects []string) bool {
+	return !slices.ContainsFunc(projects, func(project string) bool {
+		_, ignored := s.byEntry(f, project, &Result{})
+		return !ignored
+	})
+}

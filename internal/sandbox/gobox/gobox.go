@@ -68,9 +68,9 @@ func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits 
 	}
 	spec.Level, spec.Limits, spec.Cache = b.Level, b.Limits, cacheName
 	spec.Env = slices.Concat(spec.Env, []string{"GOMODCACHE=" + sandbox.CacheDir + "/mod", "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=" + toolchain, "CI=true"})
-	policy := egress.Policy{}
-	if online {
-		policy = b.Access.Policy
+	policy := b.Access.Policy
+	if !online {
+		policy = egress.Policy{Advice: "builds and tests run offline; fetch what they need in `setup`, from hosts under egress.allow"}
 	}
 	spec.Gate = egress.NewGate(policy, egress.HostNetwork(), b.LogEgress)
 	started, err := b.Manager.Start(ctx, spec)
@@ -123,6 +123,12 @@ func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error 
 		return gotool.ErrNoGo
 	}
 	return Failure{shown, excerpt.String()}
+}
+
+// Download fills the module cache with what the packages below dir and their
+// tests import. Unlike `go mod download`, it passes over the rest of the graph.
+func (b *Box) Download(log io.Writer, dir string, env []string) error {
+	return b.Go(log, dir, env, "list", "-deps", "-test", "-f", "{{with .Error}}{{.}}{{end}}", "./...")
 }
 
 // Version returns the release that the go command runs as in dir, such as go1.26.8.

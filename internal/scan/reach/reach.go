@@ -136,7 +136,7 @@ func download(ctx context.Context, boxes gobox.Boxes, files tree.Tree, m *gomod.
 		return err
 	}
 	defer box.Close()
-	return box.Go(io.Discard, m.Dir, m.WorkspaceEnv(), "mod", "download")
+	return box.Download(io.Discard, m.Dir, m.WorkspaceEnv())
 }
 
 // message is the part of govulncheck's JSON stream that says what it found.

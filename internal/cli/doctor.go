@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caulk-project/caulk/internal/doctor"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/sandbox"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Try each sandbox level, and say how to mend what is missing",
+		Args:  cobra.NoArgs,
+	}
+	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level")
+	install := cmd.Flags().Bool("install", false, "install what is missing, saying first what will be run")
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels()}
+		if only.value != "" {
+			d.Levels = []sandbox.Level{sandbox.Level(only.value)}
+		}
+		checks := d.Examine(ctx)
+		if *install {
+			installed, err := doctor.Install(ctx, checks, a.In, a.Err)
+			if err != nil {
+				return err
+			}
+			if installed {
+				checks = d.Examine(ctx)
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return a.presentChecks(checks, format)
+	})
+	return cmd
+}
+
+func (a *app) presentChecks(checks []doctor.Check, format *choice) error {
+	healthy := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return !c.OK })
+	err := a.present(format, struct {
+		schema
+		OK     bool           `json:"ok"`
+		Checks []doctor.Check `json:"checks"`
+	}{currentSchema, healthy, checks}, func(t report.Terminal) {
+		for _, check := range checks {
+			status := proof.Failed
+			if check.OK {
+				status = proof.Passed
+			}
+			t.Line("", report.Mark(status), report.Cell{Style: report.Bold, Text: check.Name + ":"}, report.Cell{Text: check.Detail})
+			t.Block("    ", report.Yellow, check.Remedy)
+		}
+	})
+	if err == nil && !healthy {
+		return exitMachine
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/fix"
+	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// runFlags are shared by the commands that work on a run.
+type runFlags struct {
+	sandbox *sandboxFlags
+	egress  *egressFlags
+	format  *choice
+	apply   bool
+	branch  string
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	return &runFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), format: formatFlag(cmd)}
+}
+
+func (f *runFlags) withDelivery(cmd *cobra.Command) *runFlags {
+	cmd.Flags().BoolVar(&f.apply, "apply", false, "write the proven patch into the working tree")
+	cmd.Flags().StringVar(&f.branch, "branch", "", "commit the proven patch to a new branch of this `name`, leaving the working tree alone")
+	return f
+}
+
+type fixFlags struct {
+	*runFlags
+	target   *targetFlags
+	severity *choice
+	out      string
+	only     []string
+}
+
+func (a *app) fixCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fix [DIR]",
+		Short: "Make the smallest upgrades that clear the findings, and prove them",
+		Long: `Make the smallest upgrades that clear a directory's findings, and prove them in
+fresh sandboxes: vet the diff, build, test, rescan. If they do not all hold,
+deliver the largest part that does, and explain the rest.
+
+The directory is not changed without --apply. The patch, the proof and a summary
+for a pull request go to a run directory.`,
+		Example: `  caulk fix .
+  caulk fix . --severity high --branch caulk/fix
+  caulk fix . --only CVE-2024-45338 --apply`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	f := &fixFlags{
+		runFlags: addRunFlags(cmd).withDelivery(cmd), target: addTargetFlags(cmd),
+		severity: severityFlag(cmd, "severity", "fix only findings this severe, or of unknown severity"),
+	}
+	cmd.Flags().StringVar(&f.out, "out", "", "write the run to this new or empty `directory`")
+	cmd.Flags().StringSliceVar(&f.only, "only", nil, "fix only the findings with this `ID` or alias (repeatable)")
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.fix(ctx, args, f) })
+	return cmd
+}
+
+func (a *app) fix(ctx context.Context, args []string, f *fixFlags) error {
+	t, err := a.openTarget(ctx, args, f.target)
+	if err != nil {
+		return err
+	}
+	pipeline, err := a.fixPipeline(ctx, t.modules, f.target.advisories, f.egress)
+	if err != nil {
+		return err
+	}
+	request := fix.Request{
+		Checkout: t.checkout, Revision: t.checkout.Revision(ctx), Scan: t.options, Severity: f.severity.severity(),
+		Protected: a.settings.ProtectedPaths, Apply: f.apply, Branch: f.branch,
+	}
+	for _, id := range f.only {
+		request.Only = append(request.Only, strings.TrimSpace(id))
+	}
+	if f.target.advisories != "" {
+		request.Advisories = pipeline.Library.Dir
+	}
+	if request.Isolation, request.Limits, err = f.sandbox.resolve(a.settings); err != nil {
+		return err
+	}
+	if f.branch != "" {
+		if err := t.checkout.CheckNewBranch(ctx, f.branch); err != nil {
+			return err
+		}
+	}
+	if _, err := a.sandboxes().FindEngine(request.Isolation); err != nil {
+		return err
+	}
+	manifest := run.Manifest{Kind: fix.Kind, Target: filepath.Join(t.checkout.Root, t.checkout.Scope), Caulk: version()}
+	dir, err := a.runs().Create(ctx, f.out, manifest, request)
+	if err != nil {
+		return err
+	}
+	defer dir.Release()
+	return a.finishRun(ctx, pipeline, dir, request, f.format)
+}
+
+func (a *app) goBoxes(ctx context.Context, env gotool.Env, flags *egressFlags) (gobox.Boxes, error) {
+	if env.Version == "" {
+		return gobox.Boxes{}, gotool.ErrNoGo
+	}
+	access, err := flags.access(ctx, a.settings.Egress)
+	if err == nil && !slices.Contains(slices.Concat(flags.Presets, a.settings.Egress.Presets), "go") {
+		err = access.AddGo(env)
+	}
+	return gobox.Boxes{Manager: a.sandboxes(), Go: env, Access: access}, err
+}
+
+func (a *app) fixPipeline(ctx context.Context, modules gotool.Modules, advisories string, flags *egressFlags) (fix.Pipeline, error) {
+	boxes, err := a.goBoxes(ctx, modules.Env, flags)
+	if err != nil {
+		return fix.Pipeline{}, err
+	}
+	library, err := a.library(advisories, false)
+	return fix.Pipeline{Boxes: boxes, Modules: modules, Library: library, Version: version(), Show: a.emit()}, err
+}
+
+func (a *app) finishRun(ctx context.Context, pipeline fix.Pipeline, dir *run.Dir, request fix.Request, format *choice) error {
+	a.emit().Notef("run %s", dir.Path)
+	result, err := pipeline.Run(ctx, dir, request)
+	if err != nil {
+		if !fault.IsInput(err) {
+			a.afterError = "\nfinished steps are kept; continue with: " + text.ShellCommand([]string{"caulk", "resume", dir.Path})
+		}
+		return err
+	}
+	err = a.present(format, struct {
+		schema
+		report.Fix
+	}{currentSchema, result}, func(t report.Terminal) { t.Fix(result) })
+	switch {
+	case err != nil:
+		return err
+	case len(result.Unfixed) > 0:
+		return exitFindings
+	}
+	return errIfIncomplete(result.Incomplete, result.NotChecked)
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+type collected struct {
+	schema
+	Runs      []string `json:"runs"`
+	Sandboxes int      `json:"sandboxes"`
+	Snapshots int      `json:"snapshots"`
+	Indexes   int      `json:"indexes"`
+	Caches    bool     `json:"caches"`
+}
+
+func (a *app) gcCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "gc",
+		Short: "Remove old runs, and what interrupted ones left behind",
+		Long: `Remove old runs from caulk's state directory, and the sandboxes, snapshots and
+indexes that nothing uses. A run at work, or one placed with --out, is never removed.`,
+		Args: cobra.NoArgs,
+	}
+	format, age := formatFlag(cmd), config.Duration(30*24*time.Hour)
+	cmd.Flags().Var(&age, "older-than", "remove runs that have not changed for this long")
+	caches := cmd.Flags().Bool("caches", false, "also remove downloaded modules and advisory indexes")
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		removed, err := a.collect(ctx, time.Duration(age), *caches)
+		if err != nil {
+			return err
+		}
+		return a.present(format, removed, func(t report.Terminal) {
+			t.Textf(report.Plain, "Removed %s, %s, %s and %s.", text.Count(len(removed.Runs), "run"), text.Count(removed.Snapshots, "snapshot"),
+				text.Count(removed.Sandboxes, "leftover sandbox folder"), text.Count(removed.Indexes, "index file"))
+			if removed.Caches {
+				t.Textf(report.Plain, "Emptied the caches.")
+			}
+		})
+	})
+	return cmd
+}
+
+func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (collected, error) {
+	runs, manager := a.runs(), a.sandboxes()
+	removed := collected{schema: currentSchema, Runs: []string{}, Sandboxes: manager.Sweep(ctx)}
+	snapshots := manager.Snapshots() // before the runs, so that a new run's is not among them
+	inUse := map[sandbox.Snapshot]bool{}
+	for _, dir := range runs.List() {
+		if dir.IsClaimed() {
+			inUse[sandbox.Snapshot(dir.Key())] = true
+		} else if runs.Owns(dir) && time.Since(dir.Manifest.Updated) >= age {
+			if err := runs.Remove(ctx, dir); err != nil {
+				return removed, err
+			}
+			removed.Runs = append(removed.Runs, dir.Path)
+		}
+	}
+	runs.ForgetMissing()
+	for _, snapshot := range snapshots {
+		if !inUse[snapshot] {
+			if err := manager.RemoveSnapshot(snapshot); err != nil {
+				return removed, err
+			}
+			removed.Snapshots++
+		}
+	}
+	removed.Indexes = advisory.SweepIndexes(a.dirs.Indexes())
+	if !caches {
+		return removed, nil
+	}
+	err := disk.ErrLocked
+	if len(inUse) == 0 {
+		err = manager.RemoveCaches()
+	}
+	if errors.Is(err, disk.ErrLocked) {
+		a.emit().Warnf("the caches are in use, and stay; try again when no run is at work")
+		return removed, nil
+	}
+	removed.Caches = true
+	return removed, errors.Join(err, disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()))
+}

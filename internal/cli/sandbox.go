@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/git"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// The statuses of a command that a limit ended: as from timeout(1), and as after SIGKILL.
+const (
+	exitTimedOut exitStatus = 124
+	exitKilled   exitStatus = 137
+)
+
+type sandboxRunFlags struct {
+	sandbox   *sandboxFlags
+	egress    *egressFlags
+	env       []string
+	egressLog string
+}
+
+func (a *app) sandboxCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command in a sandbox, on a copy of the current directory",
+		Long: `Run a command in a sandbox, on a copy of the current directory without .git,
+ignored files or untracked .env files. It has no network unless allowed one, and
+nothing that it writes comes back.
+
+The exit status is the command's: 124 after the time limit, 137 after another.`,
+		Example: "  caulk sandbox run --preset go -- go test ./...\n  caulk sandbox run --isolation gvisor --memory 512MiB -- ./untrusted",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	cmd.Flags().SetInterspersed(false)
+	f := &sandboxRunFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd)}
+	cmd.Flags().StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)")
+	cmd.Flags().StringVar(&f.egressLog, "egress-log", "", "append each egress decision to this `file`, as a line of JSON")
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		err := a.runInSandbox(ctx, args, f)
+		limit, reached := errors.AsType[sandbox.LimitError](err)
+		if !reached {
+			return err
+		}
+		terminalFor(a.Err).Textf(report.Plain, "caulk: %v", limit)
+		if limit.Limit == sandbox.Timeout {
+			return exitTimedOut
+		}
+		return exitKilled
+	})
+	return group("sandbox", "Use a sandbox directly", cmd)
+}
+
+func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlags) error {
+	level, limits, err := f.sandbox.resolve(a.settings)
+	if err != nil {
+		return err
+	}
+	access, err := f.egress.access(ctx, a.settings.Egress)
+	if err != nil {
+		return err
+	}
+	keep := func(egress.Decision) {}
+	if f.egressLog != "" {
+		log, err := os.OpenFile(f.egressLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return fault.Input("--egress-log: %w", err)
+		}
+		defer log.Close()
+		keep = func(d egress.Decision) { _ = json.NewEncoder(log).Encode(d) }
+	}
+	gate := egress.NewGate(access.Policy, egress.HostNetwork(), egress.Journal(keep, func(message string) { a.emit().Warnf("%s", message) }))
+	defer gate.Close()
+
+	var files tree.Tree
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		files, err = git.Files(ctx, ".")
+		return err
+	})
+	box, err := a.sandboxes().Start(ctx, sandbox.Spec{Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...)})
+	if err != nil {
+		return err
+	}
+	defer box.Close()
+	if err := listing.Wait(); err != nil {
+		return err
+	}
+	if err := box.Put(files.Edits()); err != nil {
+		return err
+	}
+	status, err := box.Exec(sandbox.Command{Args: args, Stdin: unlessTerminal(a.In), Stdout: inert(a.Out), Stderr: inert(a.Err)})
+	if err != nil {
+		return err
+	}
+	return exitStatus(status)
+}
+
+// unlessTerminal keeps what the user types next away from the sandbox.
+func unlessTerminal(r io.Reader) io.Reader {
+	if file, isFile := r.(*os.File); isFile && term.IsTerminal(int(file.Fd())) { //nolint:gosec // a file descriptor
+		return nil
+	}
+	return r
+}
+
+// inert keeps a command from sending escape sequences to a terminal. A pipe gets every byte.
+func inert(w io.Writer) io.Writer {
+	if _, isTerminal := terminalWidth(w); isTerminal {
+		return text.TerminalWriter(w)
+	}
+	return w
+}

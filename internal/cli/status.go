@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/caulk-project/caulk/internal/fix"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+type runStatus struct {
+	Run string `json:"run"`
+	run.Manifest
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [RUN]",
+		Short: "List the runs, or show how far one has come",
+		Long:  "List the runs, or show one's steps and result." + runHelp,
+		Args:  cobra.MaximumNArgs(1),
+	}
+	format := formatFlag(cmd)
+	cmd.RunE = a.action(func(_ context.Context, args []string) error {
+		if len(args) == 0 {
+			return a.listRuns(format)
+		}
+		dir, err := a.runs().Find(args[0])
+		if err != nil {
+			return err
+		}
+		return a.showRun(dir, format)
+	})
+	return cmd
+}
+
+func stateCell(state run.State) report.Cell {
+	style := map[run.State]report.Style{run.Finished: report.Green, run.Failed: report.Red, run.Interrupted: report.Yellow}[state]
+	return report.Cell{Style: style, Text: string(state)}
+}
+
+func (a *app) listRuns(format *choice) error {
+	runs := []runStatus{}
+	rows := [][]report.Cell{report.Heading("RUN", "STATE", "STARTED", "TARGET", "OUTCOME")}
+	for _, dir := range a.runs().List() {
+		m := dir.Manifest
+		runs = append(runs, runStatus{dir.Path, m})
+		rows = append(rows, append([]report.Cell{{Text: m.ID}, stateCell(m.State)}, report.Row(humanize.Time(m.Created), m.Target, m.Outcome)...))
+	}
+	return a.present(format, struct {
+		schema
+		Runs []runStatus `json:"runs"`
+	}{currentSchema, runs}, func(t report.Terminal) {
+		if len(runs) == 0 {
+			t.Textf(report.Plain, "There are no runs yet. `caulk fix DIR` starts one.")
+			return
+		}
+		t.Table("", rows)
+	})
+}
+
+func (a *app) showRun(dir *run.Dir, format *choice) error {
+	document := struct {
+		schema
+		runStatus
+		// Step is the one in progress, or the one that was cut short.
+		Step   string      `json:"step,omitempty"`
+		Events []run.Event `json:"events"`
+		Result *report.Fix `json:"result,omitempty"`
+	}{schema: currentSchema, runStatus: runStatus{dir.Path, dir.Manifest}, Events: append([]run.Event{}, dir.Events()...)}
+	for _, event := range document.Events {
+		if event.Kind == run.Began && dir.Manifest.State != run.Finished {
+			document.Step = event.Step
+		} else if event.Kind == run.Ended {
+			document.Step = ""
+		}
+	}
+	if result, finished := fix.Result(dir); finished {
+		document.Result = &result
+	}
+	return a.present(format, document, func(t report.Terminal) {
+		t.Line("", report.Cell{Style: report.Bold, Text: dir.Manifest.ID}, stateCell(dir.Manifest.State), report.Cell{Text: dir.Manifest.Target})
+		t.Blank()
+		if dir.Manifest.State == run.Finished && document.Result != nil {
+			t.Fix(*document.Result)
+			return
+		}
+		for _, event := range document.Events {
+			printEvent(t, event)
+		}
+		if document.Step != "" {
+			t.Textf(report.Plain, "… %s", document.Step)
+		}
+		if dir.Manifest.State != run.Running {
+			t.Blank()
+			t.Block("", report.Red, dir.Manifest.Outcome)
+			t.Textf(report.Plain, "Continue with: %s", text.ShellCommand([]string{"caulk", "resume", dir.Path}))
+		}
+	})
+}

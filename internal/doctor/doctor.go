@@ -1,0 +1,145 @@
+// Package doctor tries what caulk needs from a machine, says how to mend what
+// fails, and on request does it.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"go/version"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Check is one thing that was tried.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	// Remedy says what to do about a failure.
+	Remedy string `json:"remedy,omitempty"`
+
+	install []installStep
+}
+
+// Doctor examines a machine.
+type Doctor struct {
+	Manager *sandbox.Manager
+	Levels  []sandbox.Level
+}
+
+// Examine runs every check. Each level is judged by really using it.
+func (d Doctor) Examine(ctx context.Context) []Check {
+	checks := []Check{checkGo(ctx), checkGit(ctx)}
+	for _, level := range d.Levels {
+		checks = append(checks, d.checkLevel(ctx, level))
+	}
+	return checks
+}
+
+func checkGo(ctx context.Context) Check {
+	env, err := gotool.ReadEnv(ctx)
+	switch {
+	case err != nil:
+		return Check{Name: "go", Detail: err.Error(), Remedy: "install Go 1.22 or newer from go.dev, put it on PATH, and see that `go env` works"}
+	case version.Compare("go"+env.Version, "go1.22") < 0:
+		return Check{Name: "go", Detail: "Go " + env.Version + " is too old", Remedy: "install Go 1.22 or newer from go.dev"}
+	case len(env.Proxies) == 0:
+		return Check{Name: "go", Detail: "GOPROXY names no proxy, and sandboxes fetch modules only through one", Remedy: "run `go env -u GOPROXY`, or set it to your mirror"}
+	}
+	return Check{Name: "go", OK: true, Detail: fmt.Sprintf("%s, GOTOOLCHAIN=%s", env.Version, env.Toolchain)}
+}
+
+func checkGit(ctx context.Context) Check {
+	out, err := exec.CommandContext(ctx, "git", "--version").Output()
+	if err != nil {
+		return withInstall(Check{Name: "git", Detail: "git is not installed"}, systemPackage("git"))
+	}
+	return Check{Name: "git", OK: true, Detail: strings.TrimSpace(strings.TrimPrefix(string(out), "git version "))}
+}
+
+func (d Doctor) checkLevel(ctx context.Context, level sandbox.Level) Check {
+	check := Check{Name: string(level)}
+	if runtime.GOOS != "linux" {
+		check.Detail, check.Remedy = "sandboxes need Linux", "run `caulk fix` on a Linux machine; `caulk scan` works here"
+		return check
+	}
+	install := systemPackage("runc")
+	if level == sandbox.GVisor {
+		install = buildRunsc(d.Manager.Programs)
+	}
+	program, err := d.Manager.FindEngine(level)
+	if err != nil {
+		check.Detail = level.Engine() + " is not installed"
+		return withInstall(check, install)
+	}
+	memory, err := d.exercise(ctx, level)
+	if err == nil {
+		check.OK, check.Detail = true, fmt.Sprintf("%s %s; %s", program, d.Manager.EngineVersion(ctx, level), memory)
+		return check
+	}
+	check.Detail = strings.TrimSuffix(err.Error(), "\n"+sandbox.DoctorAdvice)
+	if check.Remedy = kernelRemedy(check.Detail, d.Manager.Dir); check.Remedy != "" {
+		return check
+	}
+	if level == sandbox.GVisor && !strings.HasPrefix(program, d.Manager.Programs) {
+		return withInstall(check, install)
+	}
+	check.Remedy = "caulk needs Linux 5.12 or newer, and runc 1.1 or newer; inside a container, that container needs --privileged"
+	return check
+}
+
+// exercise does what a run does: it writes in a sandbox, saves that, and starts another from it.
+func (d Doctor) exercise(ctx context.Context, level sandbox.Level) (memory string, err error) {
+	snapshot := sandbox.Snapshot(fmt.Sprintf("doctor-%d", os.Getpid()))
+	defer func() { _ = d.Manager.RemoveSnapshot(snapshot) }()
+	use := func(from sandbox.Snapshot, line string, then func(*sandbox.Sandbox) error) error {
+		box, err := d.Manager.Start(ctx, sandbox.Spec{Level: level, From: from, Limits: sandbox.Limits{Timeout: time.Minute}})
+		if err != nil {
+			return err
+		}
+		defer box.Close()
+		var complaint text.Excerpt
+		if status, err := box.Exec(sandbox.Command{Args: sandbox.Shell(line), Stdout: &complaint}); err != nil {
+			return err
+		} else if status != 0 {
+			return fmt.Errorf("`%s` fails in the sandbox: %s", line, &complaint)
+		}
+		return then(box)
+	}
+	if err := use("", "cp /bin/sh sh; ./sh -c true; ls -l >/dev/null", func(box *sandbox.Sandbox) error { return box.SaveAs(snapshot) }); err != nil {
+		return "", err
+	}
+	err = use(snapshot, "rm sh; touch new", func(box *sandbox.Sandbox) error {
+		if memory = "a cgroup limits memory"; box.MemoryEnforcement() != "cgroup" {
+			memory = "memory is watched from the host, as there is no cgroup to write"
+		}
+		return nil
+	})
+	return memory, err
+}
+
+// kernelRemedy recognises settings that no installation mends.
+func kernelRemedy(failure, dir string) string {
+	is := func(setting, value string) bool {
+		data, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(setting, ".", "/"))
+		return strings.TrimSpace(string(data)) == value
+	}
+	switch ordinary := os.Geteuid() != 0; {
+	case is("user.max_user_namespaces", "0"):
+		return "allow user namespaces: sudo sysctl -w user.max_user_namespaces=15000"
+	case ordinary && is("kernel.unprivileged_userns_clone", "0"):
+		return "allow user namespaces: sudo sysctl -w kernel.unprivileged_userns_clone=1"
+	case ordinary && is("kernel.apparmor_restrict_unprivileged_userns", "1"):
+		return "AppArmor restricts user namespaces: give the engine a profile with `userns,`, or run sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
+	case strings.Contains(failure, `"overlay"`), strings.Contains(failure, "./sh"), strings.Contains(failure, "read-only file system"):
+		return dir + " cannot hold sandboxes; set CAULK_HOME to a writable directory on a local ext4, XFS or Btrfs disk that allows programs"
+	}
+	return ""
+}

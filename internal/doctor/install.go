@@ -1,0 +1,86 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// runscModule is a runsc that passes the probe and builds without cgo.
+const runscModule = "gvisor.dev/gvisor/runsc@v0.0.0-20260224225140-573d5e7127a8"
+
+type installStep struct {
+	env, args []string
+}
+
+func (s installStep) String() string {
+	return text.ShellCommand(append(s.env[:len(s.env):len(s.env)], s.args...))
+}
+
+func buildRunsc(dir string) []installStep {
+	return []installStep{{env: []string{"CGO_ENABLED=0", "GOBIN=" + dir}, args: []string{"go", "install", runscModule}}}
+}
+
+// systemPackage returns nil where caulk knows none of the package managers.
+func systemPackage(name string) []installStep {
+	for _, commands := range [][]string{
+		{"apt-get update -qq", "apt-get install -y -qq --no-install-recommends " + name},
+		{"dnf install -y " + name}, {"zypper install -y " + name},
+		{"pacman -S --noconfirm " + name}, {"apk add " + name},
+	} {
+		if _, err := exec.LookPath(strings.Fields(commands[0])[0]); err != nil {
+			continue
+		}
+		var steps []installStep
+		for _, command := range commands {
+			if os.Geteuid() != 0 {
+				command = "sudo " + command
+			}
+			steps = append(steps, installStep{args: strings.Fields(command)})
+		}
+		return steps
+	}
+	return nil
+}
+
+func withInstall(check Check, steps []installStep) Check {
+	check.install, check.Remedy = steps, "install it with your system's package manager"
+	if len(steps) > 0 {
+		commands := make([]string, len(steps))
+		for i, step := range steps {
+			commands[i] = step.String()
+		}
+		check.Remedy = "run `caulk doctor --install`, which runs: " + strings.Join(commands, " && ")
+	}
+	return check
+}
+
+// Install mends the checks that it can, saying first what it will run, and
+// reports whether there were any.
+func Install(ctx context.Context, checks []Check, stdin io.Reader, output io.Writer) (bool, error) {
+	var steps []installStep
+	for _, check := range checks {
+		steps = append(steps, check.install...)
+	}
+	if len(steps) == 0 {
+		return false, nil
+	}
+	fmt.Fprintln(output, "To install what is missing, caulk will now run:")
+	for _, step := range steps {
+		fmt.Fprintln(output, " ", step)
+	}
+	for _, step := range steps {
+		cmd := exec.CommandContext(ctx, step.args[0], step.args[1:]...)
+		cmd.Dir, cmd.Env = "/", append(os.Environ(), step.env...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, output, output
+		if err := cmd.Run(); err != nil {
+			return true, fmt.Errorf("`%s` failed: %w; run it by hand, or ask an administrator to", step, err)
+		}
+	}
+	return true, nil
+}

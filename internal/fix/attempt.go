@@ -1,0 +1,100 @@
+package fix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/fixer/golang"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// attempt is one set of bumps, made and put to the proof.
+type attempt struct {
+	Bumps []fixer.Bump `json:"bumps"`
+	// Refusal says why the bumps could not be made; then there is no diff or proof.
+	Refusal string   `json:"refusal,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+
+	dir   string
+	proof proof.Proof
+}
+
+func (a attempt) diffFile() string { return path.Join(a.dir, "change.diff") }
+
+func (j *job) try(ctx context.Context, number int, bumps []fixer.Bump) (attempt, error) {
+	dir := fmt.Sprintf("attempts/%02d", number)
+	a, err := run.Checkpoint(j.dir, path.Join(dir, "attempt.json"), func() (attempt, error) {
+		if number > 1 {
+			j.emit.Notef("narrowing down: attempt %d", number)
+		}
+		return j.resolve(ctx, attempt{Bumps: bumps, dir: dir})
+	})
+	if a.dir = dir; err != nil || a.Refusal != "" {
+		return a, err
+	}
+	diff, err := os.ReadFile(j.dir.File(a.diffFile()))
+	if err != nil {
+		return a, err
+	}
+	a.proof, err = j.prove(ctx, claim{diff: diff, clears: fixer.Cleared(j.before.Findings, bumps), dir: dir, baselineDir: "baseline"})
+	return a, err
+}
+
+func (j *job) resolve(ctx context.Context, a attempt) (attempt, error) {
+	log, err := j.dir.CreateLog(path.Join(a.dir, "upgrade.log"))
+	if err != nil {
+		return a, err
+	}
+	defer log.Close()
+	end := j.emit.Begin("upgrade " + text.List(describe(a.Bumps), 3))
+	resolution, err := j.fixer.Resolve(ctx, j.source, j.before, a.Bumps, log)
+	_, refused := errors.AsType[golang.Refusal](err)
+	if _, limited := errors.AsType[sandbox.LimitError](err); refused || limited {
+		a.Refusal = err.Error()
+		end(string(proof.Failed), a.Refusal)
+		return a, nil
+	}
+	if err != nil {
+		return a, err
+	}
+	diff, err := change.Diff(j.source, resolution.Files)
+	if err != nil {
+		return a, err
+	}
+	a.Notes = resolution.Notes
+	defer end(string(proof.Passed), "")
+	return a, j.dir.Write(a.diffFile(), diff)
+}
+
+func describe(bumps []fixer.Bump) []string {
+	names := make([]string, len(bumps))
+	for i, bump := range bumps {
+		names[i] = bump.Package + " to " + bump.To
+	}
+	return names
+}
+
+// explain says why an attempt's last bump was not delivered.
+func (a attempt) explain(bump fixer.Bump) string {
+	if a.Refusal != "" {
+		return fmt.Sprintf("the upgrade to %s could not be made (%s)\n%s", bump.To, path.Join(a.dir, "upgrade.log"), a.Refusal)
+	}
+	step, _ := a.proof.Obstacle()
+	verb := "fails at"
+	if step.Status != proof.Failed {
+		verb = "is unproven at"
+	}
+	reason := fmt.Sprintf("the upgrade to %s %s the step \"%s\"", bump.To, verb, step.Title())
+	if step.Log != "" {
+		reason += " (" + step.Log + ")"
+	}
+	return reason + "\n" + step.Detail
+}

@@ -1,0 +1,101 @@
+package fix
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/fixer/golang"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+)
+
+// conclude writes the patch, the proof and the summary. The paths in its
+// result are relative to the run, which may be moved.
+func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fixer.Plan, outcome narrowed) (report.Fix, error) {
+	result := report.Fix{
+		Summary: summaryFile, Root: j.Checkout.Root, Revision: j.Revision, Proof: proof.None(),
+		Fixed: []finding.Finding{}, Unfixed: []finding.Explained{}, Introduced: []finding.Finding{},
+		Ignored: j.before.Ignored, NotChecked: j.before.NotChecked, Incomplete: j.before.Incomplete(),
+		Changes: []fixer.Move{}, Files: []string{}, Notes: slices.Clone(j.before.Warnings),
+	}
+	var err error
+	if outcome.proven.Bumps != nil {
+		result.Patch = patchFile
+		err = j.adopt(ctx, outcome.proven, patchFile, &result)
+	} else if outcome.candidate.Bumps != nil {
+		result.Candidate = candidateFile
+		err = j.adopt(ctx, outcome.candidate, candidateFile, &result)
+	}
+	if err != nil {
+		return result, err
+	}
+	fixed := finding.NewSet(result.Fixed)
+	result.NotSelected = fixed.Without(finding.NewSet(selected).Without(j.before.Findings))
+	for _, f := range fixed.Without(selected) {
+		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome)})
+	}
+	return result, errors.Join(j.dir.Save(proofFile, result.Proof), j.dir.Write(summaryFile, result.Markdown()))
+}
+
+func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.Fix) error {
+	diff, err := os.ReadFile(j.dir.File(a.diffFile()))
+	if err != nil {
+		return err
+	}
+	result.Proof = a.proof
+	if changed, err := change.Apply(j.source, diff); err == nil { // the proof says why one does not apply
+		edits, editsErr := j.source.EditsTo(changed)
+		after, scanErr := j.fixer.Scanner.Scan(ctx, changed)
+		if err := errors.Join(editsErr, scanErr); err != nil {
+			return err
+		}
+		gone, brought := compareScans(j.before, after)
+		result.Files, result.Changes = edits.Paths(), golang.Moves(j.source, changed, j.Scan, gone)
+		if a.proof.Verdict == proof.Proven {
+			result.Fixed, result.Introduced, result.Notes = gone, brought, append(result.Notes, a.Notes...)
+		}
+	}
+	return j.dir.Write(name, diff)
+}
+
+func whyUnfixed(f finding.Finding, plan fixer.Plan, outcome narrowed) string {
+	for i := range plan.Proposals {
+		// The lowest version that was tried for f is the most telling.
+		for _, s := range slices.Backward(outcome.setbacks[i]) {
+			if s.bump.IsFor(f) {
+				return s.attempt.explain(s.bump)
+			}
+		}
+	}
+	for _, unfixable := range plan.Unfixable {
+		if finding.Compare(unfixable.Finding, f) == 0 {
+			return unfixable.Reason
+		}
+	}
+	return "no upgrade that was proven clears it"
+}
+
+// located gives a stored result the paths of where its run is now.
+func located(result report.Fix, dir *run.Dir) report.Fix {
+	result.Run = dir.Path
+	for _, name := range []*string{&result.Patch, &result.Candidate, &result.Summary} {
+		if *name != "" {
+			*name = dir.File(filepath.Base(*name))
+		}
+	}
+	return result
+}
+
+// Result returns the result of a run, or false if it has none yet.
+func Result(dir *run.Dir) (report.Fix, bool) {
+	var result report.Fix
+	err := dir.Load(resultFile, &result)
+	return located(result, dir), err == nil
+}

@@ -1,0 +1,91 @@
+// Package fix is the pipeline from a checkout with known vulnerabilities to a
+// proven patch. Each step leaves a checkpoint in the run directory, so resuming
+// a run is running it again.
+package fix
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Kind names this pipeline in a run's manifest.
+const Kind = "fix"
+
+// The files of a run. docs/runs.md describes them.
+const (
+	sourceFile    = "source.tar"
+	advisoriesDir = "advisories"
+	scanFile      = "scan.json"
+	planFile      = "plan.json"
+	egressFile    = "egress.jsonl"
+	patchFile     = "patch.diff"
+	candidateFile = "candidate.diff"
+	proofFile     = "proof.json"
+	summaryFile   = "summary.md"
+	resultFile    = "result.json"
+)
+
+// Run takes a claimed run from wherever it is to its end, and records how it ended.
+func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Fix, err error) {
+	if err := dir.SetState(run.Running, ""); err != nil {
+		return result, err
+	}
+	defer func() { err = recordEnd(ctx, dir, result, err) }()
+	j, err := p.open(ctx, dir, request)
+	if err != nil {
+		return result, err
+	}
+	defer j.close()
+	if result, err = run.Checkpoint(dir, resultFile, func() (report.Fix, error) { return j.fix(ctx) }); err != nil {
+		return result, err
+	}
+	if err := p.Boxes.Manager.RemoveSnapshot(j.snapshot()); err != nil {
+		return result, err
+	}
+	return j.deliver(ctx, located(result, dir))
+}
+
+func (j *job) fix(ctx context.Context) (report.Fix, error) {
+	before, err := run.Checkpoint(j.dir, scanFile, func() (scan.Result, error) { return j.scanSource(ctx) })
+	if err != nil {
+		return report.Fix{}, err
+	}
+	j.before = before
+	selected, err := j.selectFindings(ctx)
+	if err != nil {
+		return report.Fix{}, err
+	}
+	plan, err := run.Checkpoint(j.dir, planFile, func() (plan fixer.Plan, err error) {
+		err = j.emit.Step("plan", func() (string, error) {
+			plan, err = j.fixer.Plan(ctx, j.source, selected)
+			return fmt.Sprintf("%s, %s with no usable fix", text.Count(len(plan.Proposals), "upgrade"), text.Count(len(plan.Unfixable), "finding")), err
+		})
+		return plan, err
+	})
+	if err != nil {
+		return report.Fix{}, err
+	}
+	outcome, err := narrow(plan.Proposals, func(number int, bumps []fixer.Bump) (attempt, error) { return j.try(ctx, number, bumps) })
+	if err != nil {
+		return report.Fix{}, err
+	}
+	return j.conclude(ctx, selected, plan, outcome)
+}
+
+func recordEnd(ctx context.Context, dir *run.Dir, result report.Fix, err error) error {
+	switch {
+	case err == nil:
+		return dir.SetState(run.Finished, result.Headline())
+	case ctx.Err() != nil:
+		_ = dir.SetState(run.Interrupted, "") // a run that nobody claims reads as interrupted anyway
+	default:
+		_ = dir.SetState(run.Failed, err.Error())
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package fix
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer/golang"
+	"github.com/caulk-project/caulk/internal/git"
+	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Request is what a run was asked to do. It holds no credential.
+type Request struct {
+	Checkout git.Checkout `json:"checkout"`
+	Revision git.Revision `json:"revision"`
+	Scan     scan.Options `json:"scan"`
+	// Advisories is the folder that the user named, if any.
+	Advisories string           `json:"advisories,omitempty"`
+	Only       []string         `json:"only,omitempty"`
+	Severity   finding.Severity `json:"severity"`
+	Protected  []string         `json:"protected_paths,omitempty"`
+	Isolation  sandbox.Level    `json:"isolation"`
+	Limits     sandbox.Limits   `json:"limits"`
+	Apply      bool             `json:"apply"`
+	Branch     string           `json:"branch,omitempty"`
+}
+
+// Pipeline holds what fixing needs from the machine and its operator.
+type Pipeline struct {
+	// Boxes takes its level and limits from the request.
+	Boxes   gobox.Boxes
+	Modules gotool.Modules
+	// Library is that of AdvisoriesOf.
+	Library *advisory.Library
+	Version string
+	Show    run.Emit
+}
+
+// AdvisoriesOf returns the folder that a run takes advisories from: its own
+// copy once it has scanned, and before that the request's, which may be "".
+func AdvisoriesOf(dir *run.Dir, request Request) string {
+	if dir.Has(scanFile) {
+		return dir.File(advisoriesDir)
+	}
+	return request.Advisories
+}
+
+// job is a run at work.
+type job struct {
+	Pipeline
+	Request
+	dir  *run.Dir
+	emit run.Emit
+
+	archive *os.File
+	source  tree.Tree
+	fixer   golang.Fixer
+	before  scan.Result
+}
+
+func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job, error) {
+	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show)}
+	j.Library.Emit = j.emit
+	j.Boxes.Level, j.Boxes.Limits = request.Isolation, request.Limits
+	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(egressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.fixer = golang.Fixer{
+		Boxes: j.Boxes, Modules: p.Modules, Submodules: request.Checkout.Submodules,
+		Scanner: scan.Scanner{Options: request.Scan, Library: j.Library},
+	}
+	if err := j.freezeSource(ctx); err != nil {
+		j.close()
+		return nil, err
+	}
+	return j, nil
+}
+
+func (j *job) close() {
+	j.Library.Close()
+	_ = j.archive.Close()
+}
+
+func (j *job) snapshot() sandbox.Snapshot { return sandbox.Snapshot(j.dir.Key()) }
+
+// freezeSource copies the checkout into the run once. All later steps read the
+// copy, so the user can go on working.
+func (j *job) freezeSource(ctx context.Context) (err error) {
+	if !j.dir.Has(sourceFile) {
+		if j.dir.Has(scanFile) {
+			return fault.Input("%s has lost its %s; start a new run", j.dir.Path, sourceFile)
+		}
+		_, files, err := git.Open(ctx, path.Join(j.Checkout.Root, j.Checkout.Scope))
+		if err != nil {
+			return err
+		}
+		if err := disk.Stream(j.dir.File(sourceFile), files.Edits().WriteTar); err != nil {
+			return fmt.Errorf("copying the source into the run: %w", err)
+		}
+	}
+	if j.archive, err = os.Open(j.dir.File(sourceFile)); err != nil {
+		return err
+	}
+	if j.source, err = tree.FromArchive(j.archive); err != nil {
+		return fault.Input("%w; start a new run", err)
+	}
+	return nil
+}
+
+// scanSource scans, and keeps the advisories that it used for every rescan.
+func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
+	scanner := j.fixer.Scanner
+	scanner.Manifests = j.Modules.Manifest
+	var result scan.Result
+	err := j.emit.Step("scan", func() (_ string, err error) {
+		result, err = scanner.Scan(ctx, j.source)
+		return fmt.Sprintf("%s in %s", text.Count(len(result.Findings), "finding"), text.Count(len(result.Projects), "module")), err
+	})
+	if err != nil {
+		return result, err
+	}
+	if err := os.MkdirAll(j.dir.File(advisoriesDir), 0o700); err != nil {
+		return result, err
+	}
+	for _, snapshot := range result.Advisories {
+		index, err := j.Library.Open(ctx, snapshot.Ecosystem)
+		if err != nil {
+			return result, err
+		}
+		if err := disk.Stream(j.dir.File(path.Join(advisoriesDir, snapshot.Ecosystem, "all.zip")), index.CopyArchive); err != nil {
+			return result, err
+		}
+	}
+	return result, j.dir.Write(summaryFile, report.PendingSummary(result))
+}
+
+func (j *job) selectFindings(ctx context.Context) ([]finding.Finding, error) {
+	for _, id := range j.Only {
+		// A known ID with no finding is fixed already; an unknown one is a slip.
+		if index, err := j.Library.Open(ctx, advisory.Go); err == nil && !index.Knows(id) {
+			return nil, fault.Input("--only %s: no advisory has that ID or alias; `caulk scan` lists the findings", id)
+		}
+	}
+	return finding.Select(j.before.Findings, func(f finding.Finding) bool {
+		return f.Severity.Meets(cmp.Or(j.Severity, finding.Low)) && (len(j.Only) == 0 || slices.ContainsFunc(j.Only, f.Is))
+	}), nil
+}

@@ -1,0 +1,175 @@
+package fix
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer/golang"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// claim is what a proof is asked to show. Only the diff's text comes from its author.
+type claim struct {
+	diff   []byte
+	clears []finding.Finding
+	// dir takes the proof's files, and baselineDir those of the unchanged code.
+	dir, baselineDir string
+}
+
+// prover climbs the ladder for one claim.
+type prover struct {
+	*job
+	claim claim
+	proof proof.Proof
+
+	changed   tree.Tree
+	inventory gomod.Inventory
+	affected  []*gomod.Module
+}
+
+func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
+	return run.Checkpoint(j.dir, path.Join(c.dir, proofFile), func() (proof.Proof, error) {
+		p := &prover{job: j, claim: c}
+		for _, rung := range []func(context.Context) error{p.nameInputs, p.vet, p.checkVendoring, p.runSuites, p.rescan} {
+			if err := rung(ctx); err != nil {
+				return proof.Proof{}, err
+			}
+		}
+		return p.proof, nil
+	})
+}
+
+func (p *prover) nameInputs(ctx context.Context) error {
+	digest, err := p.source.Digest()
+	p.proof.Inputs = proof.Inputs{
+		Source: digest, Diff: digestOf(p.claim.diff),
+		Root: "host", Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
+		Tools: map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
+	}
+	return err
+}
+
+// climb runs a step that caulk judges itself. It passes unless check objects.
+func (p *prover) climb(step proof.Step, check func(log io.Writer) (objections []string, detail string, err error)) error {
+	if p.proof.Verdict == proof.Refuted {
+		p.proof.Add(proof.NotReached(step.Name, step.Dir, step.Command))
+		return nil
+	}
+	step.Log = path.Join(p.claim.dir, suiteDir(step.Dir), step.Name+".log")
+	log, err := p.dir.CreateLog(step.Log)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	began, end := time.Now(), p.emit.Begin(step.Title())
+	objections, detail, err := check(log)
+	if err != nil {
+		return err
+	}
+	step.Status, step.Detail, step.Duration = proof.Passed, detail, time.Since(began).Milliseconds()
+	if len(objections) > 0 {
+		step.Status, step.Detail = proof.Failed, strings.Join(objections[:min(len(objections), 10)], "\n")
+	}
+	fmt.Fprintln(log, strings.TrimSpace(strings.Join(append(objections, detail), "\n")))
+	end(string(step.Status), step.Headline())
+	p.proof.Add(step)
+	return nil
+}
+
+func (p *prover) vet(context.Context) error {
+	return p.climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) ([]string, string, error) {
+		var err error
+		if p.changed, err = change.Apply(p.source, p.claim.diff); err != nil {
+			return []string{"the diff is refused: " + err.Error()}, "", nil //nolint:nilerr // the diff's fault
+		}
+		edits, err := p.source.EditsTo(p.changed)
+		if err != nil {
+			return nil, "", err
+		}
+		p.inventory = gomod.Read(p.changed, p.Scan.Scope)
+		p.affected = p.fixer.Affected(p.inventory, edits)
+		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected)})
+		var reasons []string
+		for _, objection := range objections {
+			reasons = append(reasons, objection.String())
+		}
+		return reasons, text.Count(len(edits), "file") + " changed", err
+	})
+}
+
+func (p *prover) checkVendoring(ctx context.Context) error {
+	for _, dir := range golang.VendorDirs(p.affected) {
+		step := proof.Step{Name: proof.Vendor, Dir: path.Dir(dir), Command: "go " + strings.Join(golang.VendorCommand(p.changed, dir), " ")}
+		err := p.climb(step, func(log io.Writer) ([]string, string, error) {
+			differing, err := p.fixer.CheckVendoring(ctx, p.source, p.changed, dir, log)
+			if gobox.IsFailure(err) {
+				return []string{err.Error()}, "", nil
+			}
+			for i, name := range differing {
+				differing[i] = name + " is not what regenerating makes"
+			}
+			return differing, "regenerating gives the same files", err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *prover) rescan(ctx context.Context) error {
+	return p.climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) ([]string, string, error) {
+		after, err := p.fixer.Scanner.Scan(ctx, p.changed)
+		if err != nil {
+			return nil, "", err
+		}
+		gone, brought := compareScans(p.before, after)
+		objections := lostSight(p.before, after)
+		remaining := finding.NewSet(after.All())
+		if still := finding.Select(p.claim.clears, remaining.Has); len(still) > 0 {
+			objections = append(objections, "still present: "+text.List(finding.IDs(still), 5))
+		}
+		for _, f := range brought {
+			if !finding.Tolerable(f, gone) {
+				objections = append(objections, fmt.Sprintf("new: %s in %s %s", f.ID, f.Package, f.Version))
+			}
+		}
+		if len(gone) == 0 && len(objections) == 0 {
+			objections = append(objections, "the change clears no finding")
+		}
+		return objections, fmt.Sprintf("%d gone, %d new, %d left", len(gone), len(brought), len(after.Findings)), nil
+	})
+}
+
+func compareScans(before, after scan.Result) (gone, brought []finding.Finding) {
+	return finding.NewSet(after.All()).Without(before.Findings), finding.NewSet(before.All()).New(after.Findings)
+}
+
+// lostSight objects to findings that vanish because the scan sees less.
+func lostSight(before, after scan.Result) []string {
+	var objections []string
+	for _, project := range before.Projects {
+		if !slices.ContainsFunc(after.Projects, func(other scan.Project) bool { return other.Dir == project.Dir }) {
+			objections = append(objections, "the module in "+project.Dir+" can no longer be scanned")
+		}
+	}
+	for _, file := range after.NotChecked {
+		if !slices.ContainsFunc(before.NotChecked, func(other scan.NotChecked) bool { return other.Path == file.Path }) {
+			objections = append(objections, file.Path+" cannot be checked: "+file.Reason)
+		}
+	}
+	return objections
+}

@@ -1,0 +1,92 @@
+package fixer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Choice is the question of which version one package should go to.
+type Choice struct {
+	// Bump is filled in but for To and Clears.
+	Bump Bump
+	// Wanted are the findings to clear.
+	Wanted []finding.Finding
+	// Candidates are the versions to consider, the most preferred first.
+	Candidates []string
+	// At returns the findings of a version.
+	At func(version string) []finding.Finding
+	// Ignored reports whether a finding would be set aside anyway.
+	Ignored func(finding.Finding) bool
+	// Obstacle says why a version cannot be used, or "". It may be slow.
+	Obstacle func(version string) (string, error)
+}
+
+// Choose adds to the plan the first candidate that clears the most findings
+// and brings no new one, with the earlier ones that clear fewer.
+func (p *Plan) Choose(c Choice) error {
+	present := ids(c.At(c.Bump.From))
+	obstacles := map[string][]string{}
+	var proposal Proposal
+	best := 0
+	for _, version := range c.Candidates {
+		found := c.At(version)
+		remaining := ids(found)
+		cleared := finding.Select(c.Wanted, func(f finding.Finding) bool { return !remaining[f.ID] })
+		if len(cleared) <= best {
+			continue
+		}
+		obstacle, err := c.obstacle(version, cleared, finding.Select(found, func(f finding.Finding) bool { return !present[f.ID] }))
+		if err != nil {
+			return err
+		}
+		if obstacle != "" {
+			for _, f := range cleared {
+				obstacles[f.ID] = append(obstacles[f.ID], version+" "+obstacle)
+			}
+			continue
+		}
+		bump := c.Bump
+		bump.To, bump.Clears, best = version, finding.IDs(cleared), len(cleared)
+		proposal = slices.Insert(proposal, 0, bump)
+	}
+	if proposal != nil {
+		p.Proposals = append(p.Proposals, proposal)
+	}
+	for _, f := range c.Wanted {
+		if proposal == nil || !slices.Contains(proposal[0].Clears, f.ID) {
+			p.GiveUp([]finding.Finding{f}, whyNot(f, obstacles[f.ID]))
+		}
+	}
+	return nil
+}
+
+func (c Choice) obstacle(version string, cleared, brought []finding.Finding) (string, error) {
+	brought = finding.Select(brought, func(f finding.Finding) bool { return !finding.Tolerable(f, cleared) && !c.Ignored(f) })
+	if len(brought) > 0 {
+		return "brings in " + text.List(finding.IDs(brought), 2), nil
+	}
+	return c.Obstacle(version)
+}
+
+func ids(findings []finding.Finding) map[string]bool {
+	set := make(map[string]bool, len(findings))
+	for _, f := range findings {
+		set[f.ID] = true
+	}
+	return set
+}
+
+func whyNot(f finding.Finding, obstacles []string) string {
+	switch {
+	case len(obstacles) == 1:
+		return "the only version without it cannot be used: " + obstacles[0]
+	case len(obstacles) > 1:
+		return fmt.Sprintf("no version without it can be used: %s; nor can %s", obstacles[0], text.Count(len(obstacles)-1, "later one"))
+	case f.FixedIn == "":
+		return "no fixed version is known"
+	}
+	return fmt.Sprintf("no version of this package clears it together with its other findings; it is fixed in %s", f.FixedIn)
+}

@@ -1,0 +1,100 @@
+package golang
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+type place struct{ file, pkg string }
+
+func versionsIn(inventory gomod.Inventory) map[place]string {
+	versions := map[place]string{}
+	for _, m := range inventory.Modules {
+		for _, d := range m.Dependencies {
+			versions[place{d.File, d.InEffect.Path}] = d.InEffect.Version
+		}
+		versions[place{m.ManifestPath(), fixer.GoMinimum}] = m.GoLine()
+		for _, pin := range slices.Backward(m.Pins) {
+			if !pin.IsGoLine {
+				versions[place{pin.File, fixer.GoRelease}] = string(pin.Release)
+			}
+		}
+	}
+	return versions
+}
+
+// Moves lists every version that differs between two trees, fixes first.
+func Moves(base, changed tree.Tree, options scan.Options, fixed []finding.Finding) []fixer.Move {
+	before, after := versionsIn(gomod.Read(base, options.Scope)), versionsIn(gomod.Read(changed, options.Scope))
+	for at := range after {
+		before[at] += ""
+	}
+	clears := map[place][]finding.Finding{}
+	for _, f := range fixed {
+		at := place{options.InTree(f.Path), packageToRaise(f)}
+		if at.pkg == fixer.GoRelease && before[at] == "" {
+			at.pkg = fixer.GoMinimum
+		}
+		clears[at] = append(clears[at], f)
+	}
+	moves := []fixer.Move{}
+	for at, from := range before {
+		if to := after[at]; to != from {
+			major := from != "" && to != "" && semver.Major(from) != semver.Major(to)
+			moves = append(moves, fixer.Move{Package: at.pkg, Path: options.Relative(at.file), From: from, To: to, Clears: finding.IDs(clears[at]), Major: major})
+		}
+	}
+	slices.SortFunc(moves, func(a, b fixer.Move) int {
+		return cmp.Or(min(len(b.Clears), 1)-min(len(a.Clears), 1), strings.Compare(a.Path, b.Path), strings.Compare(a.Package, b.Package))
+	})
+	return moves
+}
+
+// otherMentions points at CI and Compose files that still name an older Go
+// than the change asks for. caulk does not edit those.
+func otherMentions(base, changed tree.Tree, scope string) []string {
+	var raisedTo gomod.Release
+	for _, move := range Moves(base, changed, scan.Options{Scope: scope}, nil) {
+		to := gomod.Release(move.To)
+		if move.Package == fixer.GoMinimum {
+			to = gomod.Minimum(move.To)
+		}
+		if move.IsGo() && move.To != "" && (raisedTo == "" || to.Compare(raisedTo) > 0) {
+			raisedTo = to
+		}
+	}
+	if raisedTo == "" {
+		return nil
+	}
+	mention := regexp.MustCompile(`(?i)(?:golang:|\bgo(?:[-_]?version)?["']?\s*[:=][\s\["']*)(1\.\d+(?:\.\d+)?)`)
+	var places []string
+	for _, name := range changed.Paths() {
+		if extension := path.Ext(name); extension != ".yml" && extension != ".yaml" || gomod.IsSample(name, scope) {
+			continue
+		}
+		data, _ := changed.Read(name, 1<<20)
+		for i, line := range strings.Split(string(data), "\n") {
+			if match := mention.FindStringSubmatch(line); match != nil && gomod.Release(match[1]).Compare(raisedTo) < 0 {
+				places = append(places, fmt.Sprintf("%s:%d", name, i+1))
+				break
+			}
+		}
+	}
+	if len(places) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Go goes up to %s, but an older one is still named in %s; caulk does not edit CI or Compose files, so raise it there", raisedTo, text.List(places, 8))}
+}

@@ -1,0 +1,223 @@
+package golang
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Refusal says why bumps cannot be made. It is the bumps' fault, not the machine's.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Resolution is a tree with bumps made, and what a reviewer should know of it.
+type Resolution struct {
+	Files tree.Tree
+	Notes []string
+}
+
+// An upgrade can pull in a vulnerable version of something else, whose upgrade can too.
+const maxRounds = 6
+
+// Resolve makes the bumps in a sandbox, and then any that they make necessary.
+// Before is the scan of base.
+func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (Resolution, error) {
+	resolution, err := f.resolve(ctx, base, before, bumps, log)
+	if gobox.IsFailure(err) {
+		err = Refusal(err.Error())
+	}
+	return resolution, err
+}
+
+func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (Resolution, error) {
+	index, err := f.Scanner.Library.Open(ctx, advisory.Go)
+	if err != nil {
+		return Resolution{}, err
+	}
+	e := &editor{Fixer: f, log: log, vendorBefore: map[string]tree.Tree{}}
+	if e.history, err = readGoHistory(index); err != nil {
+		return Resolution{}, err
+	}
+	if e.files, err = Readable(base); err != nil {
+		return Resolution{}, err
+	}
+	if e.box, err = f.Boxes.Fetcher(ctx, e.files); err != nil {
+		return Resolution{}, err
+	}
+	defer e.box.Close()
+	known, expected := finding.NewSet(before.All()), fixer.Cleared(before.Findings, bumps)
+	for round := 0; len(bumps) > 0 && round < maxRounds; round++ {
+		if err := e.apply(bumps); err != nil {
+			return Resolution{}, err
+		}
+		after, err := f.Scanner.Scan(ctx, e.files)
+		if err != nil {
+			return Resolution{}, err
+		}
+		meant := finding.NewSet(expected)
+		plan, err := f.Plan(ctx, e.files, finding.Select(after.Findings, func(f finding.Finding) bool {
+			return meant.Has(f) || len(known.New([]finding.Finding{f})) > 0
+		}))
+		if err != nil {
+			return Resolution{}, err
+		}
+		bumps = fixer.Best(plan.Proposals)
+	}
+	return e.finish(base)
+}
+
+// editor keeps a tree in step with a sandbox in which the go command changes it.
+type editor struct {
+	Fixer
+	box     *gobox.Box
+	log     io.Writer
+	history goHistory
+
+	files tree.Tree
+	// vendorBefore is what regenerating each vendor directory gave before the first edit.
+	vendorBefore map[string]tree.Tree
+	notes        []string
+}
+
+func (e *editor) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(e.notes, note) {
+		e.notes = append(e.notes, note)
+	}
+}
+
+func (e *editor) put(edits tree.Edits) (err error) {
+	if e.files, err = e.files.With(edits); err != nil {
+		return err
+	}
+	return e.box.Put(edits)
+}
+
+func (e *editor) inventory() gomod.Inventory { return gomod.Read(e.files, e.Scanner.Scope) }
+
+func (e *editor) apply(bumps []fixer.Bump) error {
+	inventory := e.inventory()
+	var raises []raise
+	var touched []*gomod.Module
+	for _, bump := range bumps {
+		for _, m := range e.modulesOf(inventory, bump) {
+			if touched = append(touched, m); bump.Package == fixer.GoRelease {
+				for _, pin := range m.Pins {
+					raises = append(raises, raise{pin, gomod.Release(bump.To)})
+				}
+			}
+		}
+	}
+	if err := e.rememberVendoring(inventory.WithDependents(touched)); err != nil {
+		return err
+	}
+	edits, err := raisePins(e.files, raises)
+	if err != nil {
+		return err
+	}
+	if err := e.put(edits); err != nil {
+		return err
+	}
+	changed := slices.DeleteFunc(touched, func(m *gomod.Module) bool {
+		return edits[m.ManifestPath()] == nil && (m.Workspace == nil || edits[m.Workspace.ManifestPath()] == nil)
+	})
+	for _, bump := range bumps {
+		for _, m := range e.modulesOf(inventory, bump) {
+			if bump.Package != fixer.GoRelease {
+				changed, err = append(changed, m), errors.Join(err, e.require(m, bump))
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return e.settle(inventory.WithDependents(changed))
+}
+
+// require edits the directive that decides. Naming all versions at once with
+// `go get` would fail wherever one of them needs more of another.
+func (e *editor) require(m *gomod.Module, bump fixer.Bump) error {
+	target := bump.Package + "@" + bump.To
+	for _, d := range m.Dependencies {
+		if d.InEffect.Path != bump.Package || d.InEffect.Version != bump.From {
+			continue
+		}
+		tool, flag := "mod", "-require="+target
+		if d.Replaces.Path != "" {
+			flag = "-replace=" + d.Replaces.String() + "=" + target
+		}
+		if m.Workspace != nil && d.File == m.Workspace.ManifestPath() {
+			tool = "work"
+		}
+		if err := e.box.Go(e.log, ".", []string{"GOWORK=off"}, tool, "edit", flag, "./"+d.File); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish regenerates vendor directories, and undoes what the go command
+// changed for no reason of the fix.
+func (e *editor) finish(base tree.Tree) (Resolution, error) {
+	if err := e.regenerateVendoring(base); err != nil {
+		return Resolution{}, err
+	}
+	edits, err := base.EditsTo(e.files)
+	if err != nil {
+		return Resolution{}, err
+	}
+	for name, file := range edits {
+		old := base.File(name)
+		switch {
+		case !isGoFile(name) || file == nil:
+		case old == nil && path.Base(name) == "go.work.sum":
+			delete(edits, name) // the repository does without one, and go writes it when needed
+		case old != nil:
+			before, beforeErr := old.Bytes()
+			after, afterErr := file.Bytes()
+			if err := errors.Join(beforeErr, afterErr); err != nil {
+				return Resolution{}, err
+			}
+			edits[name] = tree.NewFile(old.Mode, text.KeepLineEndings(text.Decode(before), after))
+		}
+	}
+	files, err := base.With(edits)
+	if err != nil {
+		return Resolution{}, err
+	}
+	return Resolution{files, append(e.notes, otherMentions(base, files, e.Scanner.Scope)...)}, nil
+}
+
+func isGoFile(name string) bool {
+	return slices.Contains([]string{"go.mod", "go.sum", "go.work", "go.work.sum"}, path.Base(name)) && !strings.Contains("/"+name, "/vendor/")
+}
+
+// Readable returns files without the byte-order marks that the go command refuses.
+func Readable(files tree.Tree) (tree.Tree, error) {
+	edits := tree.Edits{}
+	for _, name := range files.Paths() {
+		if file := files.File(name); isGoFile(name) && file.Size <= gomod.MaxFileBytes && !gomod.IsSample(name, ".") {
+			data, err := file.Bytes()
+			if err != nil {
+				return tree.Tree{}, err
+			}
+			if decoded := text.Decode(data); len(decoded) != len(data) {
+				edits[name] = tree.NewFile(file.Mode, decoded)
+			}
+		}
+	}
+	return files.With(edits)
+}

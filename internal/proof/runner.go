@@ -1,0 +1,142 @@
+package proof
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Outcome is what one check did, before anybody judges it.
+type Outcome struct {
+	Ran      bool          `json:"ran"`
+	Status   int           `json:"status"`
+	Limit    sandbox.Limit `json:"limit,omitempty"`
+	Log      string        `json:"log,omitempty"`
+	Duration int64         `json:"duration_ms"`
+	// Excerpt is the start of the output, or says which limit ended the check.
+	Excerpt string  `json:"excerpt,omitempty"`
+	Tests   Results `json:"tests,omitempty"`
+}
+
+func (o Outcome) ok() bool { return o.Ran && o.Status == 0 && o.Limit == "" }
+
+// Outcomes holds a suite's outcomes by the name of the check.
+type Outcomes map[string]Outcome
+
+// Runner runs one suite in one fresh sandbox.
+type Runner struct {
+	Sandbox *sandbox.Sandbox
+	// Online is the environment that lets setup use the network.
+	Online []string
+	Record *run.Dir
+	// LogDir is relative to the record.
+	LogDir string
+	Emit   run.Emit
+}
+
+// Before runs a suite on the unchanged code.
+func (r Runner) Before(suite Suite) (Outcomes, error) {
+	outcomes := Outcomes{}
+	for _, check := range suite.Checks {
+		end := r.Emit.Begin(title(check.Name, suite.Dir) + ", before the change")
+		outcome, err := r.run(suite, check)
+		if err != nil {
+			return nil, err
+		}
+		outcomes[check.Name] = outcome
+		end(describeBefore(check.Name, outcome))
+		if outcome.Limit != "" || check.isPreparation() && !outcome.ok() {
+			break
+		}
+	}
+	return outcomes, nil
+}
+
+// After runs a suite on the changed code, as far as that can show anything.
+func (r Runner) After(suite Suite, before Outcomes) ([]Step, error) {
+	var steps []Step
+	stopped := false
+	for _, check := range suite.Checks {
+		if stopped {
+			steps = append(steps, NotReached(check.Name, suite.Dir, check.String()))
+			continue
+		}
+		end := r.Emit.Begin(title(check.Name, suite.Dir))
+		var after Outcome
+		if canShowAnything(check.Name, before[check.Name]) {
+			var err error
+			if after, err = r.run(suite, check); err != nil {
+				return nil, err
+			}
+		}
+		step := judge(check.Name, before[check.Name], after)
+		step.Dir, step.Command = suite.Dir, check.String()
+		end(string(step.Status), step.Headline())
+		steps = append(steps, step)
+		stopped = step.Status == Failed || after.Limit != "" || check.isPreparation() && !after.ok()
+	}
+	return steps, nil
+}
+
+func (c Check) isPreparation() bool { return c.Name == Setup || c.Name == Services }
+
+func (r Runner) run(suite Suite, check Check) (Outcome, error) {
+	outcome := Outcome{Ran: true, Log: path.Join(r.LogDir, check.Name+".log")}
+	if check.Name != Setup && suite.NeedsNetwork() {
+		r.Sandbox.Disconnect()
+	}
+	began := time.Now()
+	var err error
+	if check.Name == Services {
+		err = r.startServices(suite, check, &outcome)
+	} else {
+		err = r.runCommands(suite, check, &outcome)
+	}
+	outcome.Duration = time.Since(began).Milliseconds()
+	if limit, reached := errors.AsType[sandbox.LimitError](err); reached {
+		outcome.Limit, outcome.Excerpt, err = limit.Limit, limit.Error(), nil
+	}
+	return outcome, err
+}
+
+func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
+	log, err := r.Record.CreateLog(outcome.Log)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	env := suite.Env
+	if check.Name == Setup {
+		env = slices.Concat(r.Online, env)
+	}
+	outcome.Tests = Results{}
+	for _, command := range check.Commands {
+		fmt.Fprintf(log, "$ %s\n", command.Line)
+		var excerpt text.Excerpt
+		output := &testReader{results: outcome.Tests, plain: io.MultiWriter(log, &excerpt)}
+		status, err := r.Sandbox.Exec(sandbox.Command{Args: sandbox.Shell(command.Line), Dir: command.Dir, Env: env, Stdout: output})
+		output.flush()
+		if err != nil {
+			return err
+		}
+		if status != 0 && outcome.Status == 0 {
+			outcome.Status, outcome.Excerpt = status, excerpt.String()
+			if check.Name != Test { // a red test must not hide the commands after it
+				break
+			}
+		} else if status != 0 {
+			outcome.Excerpt += "\n" + excerpt.String()
+		}
+		if check.Name == Test && len(check.Commands) > 1 {
+			outcome.Tests.recordCommand(command.Line, status)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Fix prints the result of a fix run, and what to do next.
+func (t Terminal) Fix(f Fix) {
+	t.Textf(Bold, "%s.", f.Headline())
+	t.Blank()
+	t.changes(f)
+	if len(f.Unfixed) > 0 {
+		t.Textf(Yellow, "Not fixed")
+		for _, group := range groupUnfixed(f.Unfixed) {
+			t.Line("  ", Cell{Bold, group.Package + " " + group.Version}, Cell{Text: fmt.Sprintf("in %s: %s", group.Path, text.List(group.ids, 4))})
+			t.Block("    ", Plain, group.Reason)
+		}
+		t.Blank()
+	}
+	t.notChecked(f.NotChecked)
+	if len(f.Proof.Steps) > 0 {
+		t.Proof(f.Proof, f.Run)
+		t.Blank()
+	}
+	notes := f.remarks()
+	for _, note := range notes {
+		t.Line("", Cell{Yellow, "Note:"}, Cell{Text: note})
+	}
+	if len(notes) > 0 {
+		t.Blank()
+	}
+	t.nextSteps(f)
+}
+
+func (f Fix) remarks() []string {
+	notes := f.Notes[:len(f.Notes):len(f.Notes)]
+	if len(f.Introduced) > 0 {
+		notes = append(notes, "the change brings in milder findings that have no fix: "+text.List(finding.IDs(f.Introduced), 10))
+	}
+	if len(f.NotSelected) > 0 {
+		notes = append(notes, text.Count(len(f.NotSelected), "other finding")+" remain, left out by --only or --severity")
+	}
+	if len(f.Ignored) > 0 {
+		notes = append(notes, text.Count(len(f.Ignored), "finding")+" ignored by settings or VEX")
+	}
+	return notes
+}
+
+func (t Terminal) changes(f Fix) {
+	if f.Patch == "" {
+		return
+	}
+	var rows [][]Cell
+	for _, move := range f.Changes {
+		if len(move.Clears) > 0 {
+			rows = append(rows, []Cell{{Bold, move.Package}, {Green, versions(move)}, {Text: move.Path}, {Text: "clears " + text.List(move.Clears, 2)}})
+		} else {
+			rows = append(rows, []Cell{{Dim, move.Package}, {Dim, versions(move)}, {Dim, move.Path}, {Dim, "follows"}})
+		}
+	}
+	t.Table("  ", rows)
+	t.Blank()
+}
+
+// Proof prints a proof's steps. Their logs lie in the directory run.
+func (t Terminal) Proof(p proof.Proof, run string) {
+	style := map[proof.Verdict]Style{proof.Proven: Green, proof.Refuted: Red, proof.Incomplete: Yellow}[p.Verdict]
+	t.Line("", Cell{Bold, "Proof:"}, Cell{style, string(p.Verdict)}, Cell{Dim, "(" + proofSetting(p) + ")"})
+	var rows [][]Cell
+	for _, step := range p.Steps {
+		rows = append(rows, []Cell{Mark(step.Status), {Text: step.Title()}, {Dim, Elapsed(step.Duration)}, {Text: step.Headline()}})
+	}
+	t.Table("  ", rows)
+	if step, found := p.Obstacle(); found {
+		if _, more, _ := strings.Cut(step.Detail, "\n"); more != "" {
+			t.Block("    ", Dim, more)
+		}
+		if step.Log != "" {
+			t.Line("  ", Cell{Dim, "Log: " + filepath.Join(run, step.Log)})
+		}
+	}
+}
+
+func proofSetting(p proof.Proof) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s sandbox, %s", p.Inputs.Isolation, p.Inputs.Tools["go"]), ", ")
+}
+
+func (t Terminal) nextSteps(f Fix) {
+	rows := [][]Cell{Row("Summary", f.Summary)}
+	switch {
+	case f.Patch != "":
+		rows = append(rows, Row("Patch", f.Patch))
+	case f.Candidate != "":
+		rows = append(rows, Row("Unproven change", f.Candidate))
+	}
+	if f.Applied {
+		rows = append(rows, Row("Applied to", f.Root))
+	}
+	if f.Branch != "" {
+		rows = append(rows, Row("Branch", f.Branch))
+	}
+	if f.Patch != "" && !f.Applied && f.Branch == "" {
+		rows = append(rows, Row("Apply it", text.ShellCommand([]string{"caulk", "resume", f.Run, "--apply"})))
+	}
+	t.Width = 0 // a path that is cut is of no use
+	t.Table("", rows)
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	sarifreport "github.com/owenrumney/go-sarif/v3/pkg/report"
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// SARIF writes a scan as SARIF 2.1.0. Paths start at the root of the repository.
+func SARIF(w io.Writer, result scan.Result, options scan.Options, version string) error {
+	run := sarif.NewRun().WithTool(sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("caulk").WithVersion(version)))
+	for _, f := range result.Findings {
+		addResult(run, f, options)
+	}
+	for _, f := range result.Ignored {
+		suppression := sarif.NewSuppression().WithKind("external").WithStatus("accepted").WithJustification(text.Line(f.Reason))
+		addResult(run, f.Finding, options).AddSuppression(suppression)
+	}
+	invocation := sarif.NewInvocation().WithExecutionSuccessful(!result.Incomplete())
+	notes := result.Warnings[:len(result.Warnings):len(result.Warnings)]
+	for _, file := range result.NotChecked {
+		notes = append(notes, fmt.Sprintf("%s was not checked: %s", file.Path, file.Reason))
+	}
+	for _, note := range notes {
+		invocation.AddToolExecutionNotification(sarif.NewNotification().WithLevel("warning").WithMessage(sarifMessage(note)))
+	}
+	run.AddInvocation(invocation)
+	return disk.EncodeJSON(w, sarifreport.NewV210Report().AddRun(run))
+}
+
+// sarifMessage escapes what SARIF would read as a link or a placeholder.
+func sarifMessage(s string) *sarif.Message {
+	return sarif.NewTextMessage(strings.NewReplacer("[", `\[`, "]", `\]`, "{", "{{", "}", "}}").Replace(text.Line(s)))
+}
+
+func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.Result {
+	properties := sarif.NewPropertyBag().AddTag("security")
+	if f.Score > 0 {
+		properties.Add("security-severity", fmt.Sprintf("%.1f", f.Score)) // GitHub ranks by it
+	}
+	run.AddRule(f.ID).WithDescription(text.Line(cmp.Or(f.Summary, f.ID))).
+		WithHelpURI("https://osv.dev/vulnerability/" + url.PathEscape(f.ID)).WithProperties(properties)
+
+	message := fmt.Sprintf("%s %s has %s. ", f.Package, f.Version, strings.Join(f.Names(), ", "))
+	if f.FixedIn != "" {
+		message += "It is fixed in " + f.FixedIn + "."
+	} else {
+		message += "No fixed version is known."
+	}
+	if f.Reachability != "" {
+		message += " Reachability: " + string(f.Reachability) + "."
+	}
+	level := "error"
+	if f.Reachability.Unreachable() || f.Severity == finding.Low {
+		level = "note"
+	} else if f.Severity == finding.Medium {
+		level = "warning"
+	}
+	file := options.InTree(f.Path)
+	place := sarif.NewPhysicalLocation().
+		WithArtifactLocation(sarif.NewSimpleArtifactLocation((&url.URL{Path: file}).String())).
+		WithRegion(sarif.NewSimpleRegion(max(f.Line, 1), max(f.Line, 1)))
+	result := run.CreateResultForRule(f.ID).WithLevel(level).WithMessage(sarifMessage(message)).AddLocation(sarif.NewLocationWithPhysicalLocation(place))
+	result.PartialFingerprints = map[string]string{"caulk/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(file+"\x00"+f.Package+"\x00"+f.ID)))}
+	return result
+}
