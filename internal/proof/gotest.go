@@ -39,9 +39,13 @@ type testReader struct {
 	lines   text.Lines
 	// pending holds plain output's tests until the line that names their package.
 	pending Results
+	// finished holds the packages whose test program printed its closing FAIL.
+	finished map[string]bool
+	// cutShort are the packages whose test program died, so that its later tests never ran.
+	cutShort []string
 }
 
-type testEvent struct{ Action, Package, Test, Output string }
+type testEvent struct{ Action, Package, Test, Output, FailedBuild string }
 
 func (t *testReader) Write(p []byte) (int, error) {
 	t.lines.Feed(p, t.readLine)
@@ -61,10 +65,31 @@ func (t *testReader) readLine(line []byte) {
 		return
 	}
 	_, _ = io.WriteString(t.plain, event.Output)
+	if event.Output == "FAIL\n" {
+		t.finish(event.Package)
+	}
+	if event.Action == "fail" && event.Test == "" && event.FailedBuild == "" {
+		t.noteFailure(event.Package, t.finished[event.Package])
+	}
 	if event.Action == "run" {
 		t.results.record(event.Package, event.Test, Skipped) // until it ends; a panic may keep it from that
 	} else if status := statusOfWord(event.Action); status != "" {
 		t.results.record(event.Package, event.Test, status)
+	}
+}
+
+func (t *testReader) finish(pkg string) {
+	if t.finished == nil {
+		t.finished = map[string]bool{}
+	}
+	if len(t.finished) < maxResults {
+		t.finished[text.Shorten(pkg, maxNameWidth)] = true
+	}
+}
+
+func (t *testReader) noteFailure(pkg string, finished bool) {
+	if !finished && len(t.cutShort) < maxResults {
+		t.cutShort = append(t.cutShort, text.Shorten(pkg, maxNameWidth))
 	}
 }
 
@@ -82,6 +107,8 @@ func statusOfWord(word string) Status {
 
 func (t *testReader) readPlain(fields []string) {
 	switch {
+	case len(fields) == 1 && fields[0] == "FAIL":
+		t.finish("")
 	case len(fields) < 3:
 	case fields[0] == "---" && statusOfWord(strings.TrimSuffix(fields[1], ":")) != "":
 		if t.pending == nil {
@@ -90,6 +117,10 @@ func (t *testReader) readPlain(fields []string) {
 		t.pending.record("", fields[2], statusOfWord(strings.TrimSuffix(fields[1], ":")))
 	case (fields[0] == "ok" || fields[0] == "FAIL") && (strings.ContainsAny(fields[2][:1], "[(") || isSeconds(fields[2])):
 		t.results.record(fields[1], "", statusOfWord(fields[0]))
+		if fields[0] == "FAIL" && isSeconds(fields[2]) {
+			t.noteFailure(fields[1], t.finished[""])
+		}
+		delete(t.finished, "")
 		t.settle(fields[1])
 	}
 }

@@ -18,8 +18,11 @@ type TestReport struct {
 	// AlreadyFailing failed before the change too, and are not blamed on it.
 	AlreadyFailing []string `json:"already_failing,omitempty"`
 	// Flaky failed after the change, and passed in a second fresh sandbox.
-	Flaky   []string `json:"flaky,omitempty"`
-	Skipped int      `json:"skipped,omitempty"`
+	Flaky []string `json:"flaky,omitempty"`
+	// CutShort are the packages whose tests died midway, before the change too.
+	// Their remaining tests never ran.
+	CutShort []string `json:"cut_short,omitempty"`
+	Skipped  int      `json:"skipped,omitempty"`
 	// None means that the project has no tests.
 	None bool `json:"none,omitempty"`
 }
@@ -109,6 +112,7 @@ func failureOf(o Outcome) string {
 func judgeTests(step *Step, before, after Outcome) {
 	report := &TestReport{
 		Passed: len(after.Tests.counted(Passed)), Skipped: len(after.Tests.counted(Skipped)),
+		CutShort:       after.CutShort,
 		Broken:         brokenTests(before.Tests, after.Tests),
 		AlreadyFailing: slices.DeleteFunc(after.Tests.counted(Failed), func(name string) bool { return before.Tests[name] != Failed }),
 	}
@@ -133,10 +137,13 @@ func judgeTests(step *Step, before, after Outcome) {
 func (r TestReport) String() string {
 	summary := fmt.Sprintf("%d passed", r.Passed)
 	if r.Skipped > 0 {
-		summary += fmt.Sprintf(", %d skipped as before", r.Skipped)
+		summary += fmt.Sprintf(", %d skipped", r.Skipped)
 	}
 	if len(r.AlreadyFailing) > 0 {
 		summary += fmt.Sprintf(", %d failing before the change too", len(r.AlreadyFailing))
+	}
+	if len(r.CutShort) > 0 {
+		summary += "; the rest of " + text.Count(len(r.CutShort), "package") + " never ran"
 	}
 	return summary
 }

@@ -40,6 +40,12 @@ func (t Terminal) Fix(f Fix) {
 
 func (f Fix) remarks() []string {
 	notes := f.Notes[:len(f.Notes):len(f.Notes)]
+	for _, step := range f.Proof.Steps {
+		if step.Status == proof.Passed && step.Tests != nil && len(step.Tests.CutShort) > 0 {
+			notes = append(notes, fmt.Sprintf("the tests of %s die midway, with or without the change, so the proof leaves out their later tests; "+
+				"see %s, and give them what they need with services or env in caulk.yaml", text.List(step.Tests.CutShort, 3), step.Log))
+		}
+	}
 	if len(f.Introduced) > 0 {
 		notes = append(notes, "the change brings in milder findings that have no fix: "+text.List(finding.IDs(f.Introduced), 10))
 	}

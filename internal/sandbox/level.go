@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"crypto/sha256"
+	"debug/buildinfo"
 	"fmt"
 	"os"
 	"os/exec"
@@ -102,6 +103,9 @@ func (m *Manager) EngineVersion(ctx context.Context, level Level) string {
 	}
 	out, _ := exec.CommandContext(ctx, program, "--version").Output()
 	first, _, _ := strings.Cut(string(out), "\n")
+	if info, err := buildinfo.ReadFile(program); err == nil && strings.HasSuffix(first, "VERSION_MISSING") {
+		return info.Main.Version // a runsc from `go install` does not know its own
+	}
 	return strings.TrimPrefix(first, level.Engine()+" version ")
 }
 
