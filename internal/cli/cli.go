@@ -43,7 +43,7 @@ type Streams struct {
 // Main runs the process and returns its exit status.
 func Main(args []string) int {
 	if len(args) > 0 && args[0] == wire.GuestCommand {
-		return guest.Main(args[1:])
+		return guest.Main()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

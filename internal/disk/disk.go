@@ -13,14 +13,15 @@ import (
 	"time"
 )
 
-const partialPattern = ".partial-*"
+// PartialPattern names what is still being written.
+const PartialPattern = ".partial-*"
 
 // Partial creates a file in dir for content that Commit will publish.
 func Partial(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(dir, partialPattern)
+	return os.CreateTemp(dir, PartialPattern)
 }
 
 // Commit flushes and closes f, and gives it its final name.
@@ -42,7 +43,7 @@ func Discard(f *os.File) {
 func SweepPartials(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if partial, _ := filepath.Match(partialPattern, entry.Name()); !partial {
+		if partial, _ := filepath.Match(PartialPattern, entry.Name()); !partial {
 			continue
 		}
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 {
 		switch os.Args[1] {
 		case wire.GuestCommand:
-			os.Exit(guest.Main(os.Args[2:]))
+			os.Exit(guest.Main())
 		case "get":
 			os.Exit(get(os.Args[2], os.Args[3]))
 		case "host":

@@ -61,6 +61,7 @@ const StatusNotFound = wire.StatusNotFound
 const (
 	liveDir      = "live"
 	snapshotsDir = "snapshots"
+	rootsDir     = "roots"
 	cachesDir    = "downloads"
 	dataDir      = "data"
 	lockFile     = "lock"
@@ -157,8 +158,9 @@ func (m *Manager) Sweep(ctx context.Context) int {
 
 func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
 	data := filepath.Join(s.dir, dataDir)
-	for _, name := range []string{"", "work", "home", "tmp", "empty"} {
-		if err := oci.MkdirOwned(filepath.Join(data, name)); err != nil {
+	empty := filepath.Join(s.manager.Dir, "empty")
+	for _, dir := range []string{empty, data, filepath.Join(data, "work"), filepath.Join(data, "home"), filepath.Join(data, "tmp")} {
+		if err := oci.MkdirOwned(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -169,7 +171,7 @@ func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
 		}
 		source, access = s.manager.snapshotDir(s.spec.From), oci.CopyOnWrite
 	}
-	mounts := append(covering(filepath.Join(data, "empty")),
+	mounts := append(covering(empty),
 		oci.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
 		oci.Mount{Source: filepath.Join(source, "home"), Target: HomeDir, Access: access},
 		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},

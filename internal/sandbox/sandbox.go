@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -58,7 +59,7 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 	limits := s.spec.Limits
 	s.freeAtStart = freeBytes(s.dir)
 	s.container, err = runtime.Start(oci.Config{
-		Dir: s.dir, Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand},
+		Dir: s.dir, Skeletons: filepath.Join(s.manager.Dir, rootsDir), Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand}, Env: []string{wire.GuestEnv, "GOMAXPROCS=1"},
 		MemoryBytes: limits.Memory, FileBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses,
 	})
 	if err != nil {

@@ -3,4 +3,4 @@
 package guest
 
 // Main fails: a guest is always the Linux build.
-func Main([]string) int { return 1 }
+func Main() int { return 1 }

@@ -21,6 +21,19 @@ type stdio struct {
 	io.WriteCloser
 }
 
+// Main runs the guest, and returns its exit status.
+func Main() int {
+	if os.Getppid() != 1 || os.Getuid() != wire.UserID {
+		fmt.Fprintln(os.Stderr, "caulk: this command is only for the inside of a sandbox")
+		return 2
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "guest:", err)
+		return 1
+	}
+	return 0
+}
+
 func serve() error {
 	if err := harden(); err != nil {
 		return err

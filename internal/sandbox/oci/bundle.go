@@ -14,9 +14,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
 
-// rootBundleDir is where root's runtime sees its bundle, in a mount namespace
-// of its own. The sandbox's user could not walk through root's home to reach it.
-const rootBundleDir = "/run/caulk"
+// stageDir is where root's runtime sees a container's files, in a mount
+// namespace of its own. The sandbox's user could not walk through root's home.
+const stageDir = "/run/caulk"
 
 // ChangesDir is the part of a container's directory that holds what it wrote
 // to CopyOnWrite mounts.
@@ -29,7 +29,8 @@ type bundle struct {
 	id         string
 	visibleDir string
 	cgroup     *cgroup
-	// staged are the directories that launch must show inside the bundle.
+	rootfs     string
+	// staged are what launch must show below stageDir.
 	staged []Mount
 }
 
@@ -65,12 +66,20 @@ func own(name string) error {
 }
 
 func newBundle(runtime Runtime, config Config) (*bundle, error) {
-	b := &bundle{Config: config, runtime: runtime, id: filepath.Base(config.Dir), visibleDir: config.Dir}
-	if isRoot() {
-		b.visibleDir = rootBundleDir
-	}
-	if err := errors.Join(own(b.Dir), b.writeJSON(runtimeFile, runtime), b.mkdirs("rootfs", "sources", ChangesDir, "overlay"), b.writeRoot()); err != nil {
+	b := &bundle{Config: config, runtime: runtime, id: filepath.Base(config.Dir)}
+	root, err := skeletonOf(config.Root)
+	if err != nil {
 		return nil, err
+	}
+	rootfs, err := root.ensure(config.Skeletons)
+	if err := errors.Join(err, own(b.Dir), b.writeJSON(runtimeFile, runtime)); err != nil {
+		return nil, err
+	}
+	b.visibleDir, b.rootfs = b.stage(b.Dir), b.stage(rootfs)
+	if b.hasOverlay() {
+		if err := b.mkdirs(ChangesDir, "overlay"); err != nil {
+			return nil, err
+		}
 	}
 	var mounts []specs.Mount
 	for i, m := range config.Root.Mounts {
@@ -105,29 +114,9 @@ func (b *bundle) mkdirs(names ...string) error {
 	return nil
 }
 
-func (b *bundle) writeRoot() error {
-	rootfs := filepath.Join(b.Dir, "rootfs")
-	if err := b.mkdirs("rootfs/etc"); err != nil {
-		return err
-	}
-	for name, data := range b.Root.Files {
-		if err := errors.Join(os.WriteFile(rootfs+name, data, 0o600), own(rootfs+name)); err != nil {
-			return err
-		}
-	}
-	for name, target := range b.Root.Links {
-		if err := os.Symlink(target, rootfs+name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (b *bundle) mount(name string, m Mount) (specs.Mount, error) {
-	source, err := b.stage(name, m)
-	if err != nil {
-		return specs.Mount{}, err
-	}
+	source := b.stage(m.Source)
+	var err error
 	mount := specs.Mount{Type: "bind", Source: source, Destination: m.Target, Options: []string{"rbind", "nosuid", "nodev"}}
 	switch {
 	case m.Access == ReadOnly && b.runtime.GVisor:
@@ -150,30 +139,18 @@ func (b *bundle) mount(name string, m Mount) (specs.Mount, error) {
 	return mount, err
 }
 
-// stage returns a path at which the sandbox's user can open the mount's source.
-func (b *bundle) stage(name string, m Mount) (string, error) {
+// stage returns a path at which the sandbox's user can open source.
+func (b *bundle) stage(source string) string {
 	if !isRoot() {
-		return m.Source, nil
+		return source
 	}
-	info, err := os.Stat(m.Source)
-	if err != nil {
-		return "", err
-	}
-	place := filepath.Join(b.Dir, "sources", name)
-	visible := filepath.Join(b.visibleDir, "sources", name)
-	const everyoneRuns = 0o005
-	switch {
-	case info.IsDir():
-		err = os.Mkdir(place, 0o700)
-	case info.Mode()&0o100 != 0 && info.Mode()&everyoneRuns != everyoneRuns:
-		// A program installed under a strict umask is root's alone.
-		program, err := os.ReadFile(m.Source)
-		return visible, errors.Join(err, os.WriteFile(place, program, 0o700), own(place)) //nolint:gosec // it must run
-	default:
-		err = os.WriteFile(place, nil, 0o600)
-	}
-	b.staged = append(b.staged, Mount{Source: m.Source, Target: place})
-	return visible, err
+	place := filepath.Join(stageDir, strconv.Itoa(len(b.staged)))
+	b.staged = append(b.staged, Mount{Source: source, Target: place})
+	return place
+}
+
+func (b *bundle) hasOverlay() bool {
+	return slices.ContainsFunc(b.Root.Mounts, func(m Mount) bool { return m.Access == CopyOnWrite })
 }
 
 func (b *bundle) flags() []string {
@@ -181,7 +158,7 @@ func (b *bundle) flags() []string {
 		return nil
 	}
 	overlay := "none"
-	if slices.ContainsFunc(b.Root.Mounts, func(m Mount) bool { return m.Access == CopyOnWrite }) {
+	if b.hasOverlay() {
 		overlay = "all:dir=" + filepath.Join(b.visibleDir, ChangesDir)
 	}
 	flags := []string{"--network=none", "--overlay2=" + overlay, "--file-access-mounts=exclusive"}

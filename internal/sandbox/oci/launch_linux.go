@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -61,15 +62,32 @@ func showBundle(b *bundle) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
-	if err := os.MkdirAll(rootBundleDir, 0o700); err != nil {
-		return err
+	if err := errors.Join(os.MkdirAll(stageDir, 0o700), unix.Mount("tmpfs", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")); err != nil {
+		return fmt.Errorf("preparing %s: %w", stageDir, err)
 	}
-	for _, m := range append(b.staged, Mount{Source: b.Dir, Target: rootBundleDir}) {
-		if err := unix.Mount(m.Source, m.Target, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+	for _, m := range b.staged {
+		if err := show(m); err != nil {
 			return fmt.Errorf("mounting %s: %w", m.Source, err)
 		}
 	}
 	return nil
+}
+
+func show(m Mount) error {
+	const everyoneRuns = 0o005
+	switch info, err := os.Stat(m.Source); {
+	case err != nil:
+		return err
+	case info.IsDir():
+		_ = os.Mkdir(m.Target, 0o700) // the mount reports a failure
+	case info.Mode()&everyoneRuns != everyoneRuns:
+		// A program installed under a strict umask is root's alone.
+		program, err := os.ReadFile(m.Source)
+		return errors.Join(err, os.WriteFile(m.Target, program, 0o700), own(m.Target)) //nolint:gosec // it must run
+	default:
+		_ = os.WriteFile(m.Target, nil, 0o600)
+	}
+	return unix.Mount(m.Source, m.Target, "", unix.MS_BIND|unix.MS_REC, "")
 }
 
 // seccompProfile is Docker's default, for this architecture alone, with one

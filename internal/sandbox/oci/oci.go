@@ -50,9 +50,11 @@ type Root struct {
 // Config describes one container.
 type Config struct {
 	// Dir is an existing private directory. Its name identifies the container.
-	Dir  string
-	Root Root
-	Args []string
+	Dir string
+	// Skeletons keeps root directories between containers.
+	Skeletons string
+	Root      Root
+	Args, Env []string
 
 	MemoryBytes int64
 	FileBytes   int64

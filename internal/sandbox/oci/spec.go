@@ -14,10 +14,10 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	spec := &specs.Spec{
 		Version:  "1.0.2",
 		Hostname: "sandbox",
-		Root:     &specs.Root{Path: "rootfs", Readonly: true},
+		Root:     &specs.Root{Path: b.rootfs, Readonly: true},
 		Mounts:   append(kernelMounts(), mounts...),
 		Process: &specs.Process{
-			Args: b.Args, Cwd: "/", Env: []string{"PATH=/usr/bin:/bin", "HOME=/", "GOMAXPROCS=2"},
+			Args: b.Args, Cwd: "/", Env: append([]string{"PATH=/usr/bin:/bin", "HOME=/"}, b.Env...),
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Permitted: capabilities, Effective: capabilities},
 			Rlimits: []specs.POSIXRlimit{

@@ -10,17 +10,21 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/caulk-project/caulk/internal/sandbox/guest/first"
 )
 
 // The guest's view of the world.
 const (
-	GuestProgram = "/.caulk/caulk"
+	GuestProgram = first.Program
 	// GuestCommand is the argument that makes the caulk binary a guest.
-	GuestCommand = "__guest"
-	WorkDir      = "/work"
-	HomeDir      = "/home/caulk"
+	GuestCommand = first.Command
+	// GuestEnv makes the caulk binary start as a sandbox's first process.
+	GuestEnv = first.Variable + "=1"
+	WorkDir  = "/work"
+	HomeDir  = "/home/caulk"
 	// UserID owns every file and process that commands can touch.
-	UserID       = 1000
+	UserID       = first.UserID
 	ProxyAddress = "127.0.0.128:3128"
 	// GuestProcesses is the room above the process limit for the guest's own threads.
 	GuestProcesses = 128

@@ -1,0 +1,40 @@
+# Tools and demo state go to .tools, so nothing here touches your own caulk state.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/data/bin:$(PATH)
+export CGO_ENABLED := 0
+CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
+
+.PHONY: build install demo test test-full lint bench engines
+
+build:
+	@command -v go >/dev/null || { echo "caulk is built with Go; install it from go.dev first" >&2; exit 1; }
+	go build -o bin/caulk ./cmd/caulk
+
+install:
+	go install ./cmd/caulk
+
+demo: build
+	$(CAULK) doctor --install --isolation container
+	@CAULK_HOME="$(TOOLS)" scripts/demo.sh
+
+engines: build
+	$(CAULK) doctor --install
+
+test: engines
+	go test -count=1 -timeout 25m $(TESTFLAGS) ./...
+
+# Adds real registries and a downloaded toolchain, the race detector, and some fuzzing.
+test-full: engines
+	go test -count=1 -timeout 60m -tags full $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -count=1 -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11' ./internal/...
+	scripts/fuzz.sh 10s
+
+lint:
+	scripts/tool.sh golangci-lint
+	golangci-lint run --build-tags full ./...
+	cd examples/greeter && golangci-lint run ./...
+
+bench: engines
+	scripts/tool.sh osv-scanner
+	$(CAULK) db update --source go-vulndb
+	go run ./bench -caulk bin/caulk -advisories "$(TOOLS)/data/advisories" $(BENCHFLAGS)

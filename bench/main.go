@@ -1,0 +1,118 @@
+// Command bench measures caulk against its peers in the same run, and prints
+// the ratios. docs/speed.md gives the method.
+package main
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/sandbox/guest"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
+)
+
+type bench struct {
+	caulk, advisories, repository string
+	scratch                       string
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == wire.GuestCommand {
+		os.Exit(guest.Main())
+	}
+	var b bench
+	flag.StringVar(&b.caulk, "caulk", "bin/caulk", "the binary to measure")
+	flag.StringVar(&b.advisories, "advisories", "", "a folder with Go/all.zip")
+	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
+	only := flag.String("only", "scan,sandbox,fix", "the benchmarks to run")
+	flag.Parse()
+	if err := b.run(strings.Split(*only, ",")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(names []string) (err error) {
+	for _, path := range []*string{&b.caulk, &b.advisories, &b.repository} {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
+	}
+	if b.scratch, err = os.MkdirTemp("", "caulk-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, disk.RemoveAll(b.scratch)) }()
+	if err := os.Chmod(b.scratch, 0o755); err != nil {
+		return err
+	}
+	fmt.Println("| Measure | caulk | Peer | Ratio | Goal |\n|---|---|---|---|---|")
+	for _, name := range names {
+		benchmark := map[string]func() error{"scan": b.scan, "sandbox": b.sandbox, "fix": b.fix}[name]
+		if benchmark == nil {
+			return fmt.Errorf("there is no benchmark %q", name)
+		}
+		if err := benchmark(); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+type sample struct {
+	elapsed time.Duration
+	peakKiB int64
+	stdout  []byte
+}
+
+// execute takes exit status 1 as success if findings may remain.
+func execute(dir string, env []string, findings bool, args ...string) (sample, error) {
+	cmd := exec.Command(args[0], args[1:]...)
+	var stdout, stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(os.Environ(), env...), &stdout, &stderr
+	began := time.Now()
+	if err := cmd.Run(); err != nil && (!findings || cmd.ProcessState.ExitCode() != 1) {
+		return sample{}, fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, &stderr)
+	}
+	s := sample{elapsed: time.Since(began), stdout: stdout.Bytes()}
+	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		s.peakKiB = usage.Maxrss
+	}
+	return s, nil
+}
+
+// race runs the contenders in turn, so that drift hits all alike, and returns
+// each one's median sample. The first warmUps rounds do not count.
+func race(warmUps, rounds int, contenders ...func() (sample, error)) ([]sample, error) {
+	samples := make([][]sample, len(contenders))
+	for round := range warmUps + rounds {
+		for i, contender := range contenders {
+			s, err := contender()
+			if err != nil {
+				return nil, err
+			}
+			if round >= warmUps {
+				samples[i] = append(samples[i], s)
+			}
+		}
+	}
+	medians := make([]sample, len(contenders))
+	for i, all := range samples {
+		slices.SortFunc(all, func(a, b sample) int { return int(a.elapsed - b.elapsed) })
+		medians[i] = all[len(all)/2]
+	}
+	return medians, nil
+}
+
+func printTimes(measure string, ours, peer sample, goal string) {
+	fmt.Printf("| %s | %s | %s | %.2f | %s |\n", measure, ours.elapsed.Round(time.Millisecond), peer.elapsed.Round(time.Millisecond),
+		float64(ours.elapsed)/float64(peer.elapsed), goal)
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+)
+
+func (b *bench) scan() error {
+	peerData := filepath.Join(b.scratch, "peer")
+	for _, name := range []string{"osv-scanner", "osv-scalibr"} { // the folder's name depends on the version
+		if err := os.CopyFS(filepath.Join(peerData, name, "Go"), os.DirFS(filepath.Join(b.advisories, "Go"))); err != nil {
+			return err
+		}
+	}
+	env := []string{"CAULK_HOME=" + filepath.Join(b.scratch, "scan"), "OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=" + peerData}
+	medians, err := race(2, 15,
+		func() (sample, error) {
+			return execute(b.repository, env, true, b.caulk, "scan", ".", "--advisories", b.advisories, "--format", "json")
+		},
+		func() (sample, error) {
+			return execute(b.repository, env, true, "osv-scanner", "scan", "source", "--offline", "--no-call-analysis", "go", "--format", "json", "--recursive", "--no-ignore", ".")
+		})
+	if err != nil {
+		return err
+	}
+	ours, peer := medians[0], medians[1]
+	printTimes("warm scan, against osv-scanner", ours, peer, "0.2")
+	fmt.Printf("| its peak memory | %d MiB | %d MiB | %.2f | 1 |\n", ours.peakKiB>>10, peer.peakKiB>>10, float64(ours.peakKiB)/float64(peer.peakKiB))
+	return compareFindings(ours.stdout, peer.stdout)
+}
+
+type peerReport struct {
+	Results []struct {
+		Packages []struct {
+			Package struct{ Name, Ecosystem string }
+			Groups  []struct{ IDs []string }
+		}
+	}
+}
+
+// compareFindings leaves out Go itself, whose release the two tools choose differently.
+func compareFindings(ours, theirs []byte) error {
+	var result scan.Result
+	var peer peerReport
+	if err := errors.Join(json.Unmarshal(ours, &result), json.Unmarshal(theirs, &peer)); err != nil {
+		return err
+	}
+	found := finding.Select(result.Findings, func(f finding.Finding) bool { return !gomod.IsGo(f.Package) })
+	peerCount, shared := 0, 0
+	for _, source := range peer.Results {
+		for _, pkg := range source.Packages {
+			if pkg.Package.Ecosystem != "Go" || gomod.IsGo(pkg.Package.Name) {
+				continue
+			}
+			for _, group := range pkg.Groups {
+				if peerCount++; slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Package == pkg.Package.Name && f.Is(group.IDs[0]) }) {
+					shared++
+				}
+			}
+		}
+	}
+	fmt.Printf("| its findings in dependencies | %d | %d | %d shared | the same |\n", len(found), peerCount, shared)
+	return nil
+}

@@ -1,0 +1,3 @@
+en: Hello
+de: Hallo
+fr: Bonjour

@@ -1,0 +1,18 @@
+// Package first is the first process of a sandbox. It starts the guest and
+// reaps orphans.
+//
+// It takes over from an init function and imports only syscall, so that Go runs
+// it before initialising the rest of caulk. That is a tenth of a sandbox's start.
+package first
+
+// What the first process and the rest of caulk must agree on.
+const (
+	Program = "/.caulk/caulk"
+	// Variable is set in the first process's environment. Its arguments cannot
+	// be read before package os is initialised.
+	Variable = "CAULK_FIRST_PROCESS"
+	// Command is the argument that makes the caulk binary a guest.
+	Command = "__guest"
+	// UserID owns every file and process that commands can touch.
+	UserID = 1000
+)

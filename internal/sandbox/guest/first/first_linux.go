@@ -1,0 +1,42 @@
+package first
+
+import "syscall"
+
+func init() {
+	if _, set := syscall.Getenv(Variable); !set || syscall.Getpid() != 1 {
+		return
+	}
+	if complaint := supervise(); complaint != "" {
+		_, _ = syscall.Write(syscall.Stderr, []byte("guest: "+complaint+"\n"))
+		syscall.Exit(1)
+	}
+	syscall.Exit(0)
+}
+
+// supervise gives the guest a nested user namespace. A runtime without
+// subordinate ids can only start a process as root, and databases and many
+// tests refuse to run as root; in the new namespace that user is an ordinary one.
+func supervise() (complaint string) {
+	ordinaryUser := []syscall.SysProcIDMap{{ContainerID: UserID, HostID: 0, Size: 1}}
+	guest, err := syscall.ForkExec(Program, []string{"caulk", Command}, &syscall.ProcAttr{
+		Files: []uintptr{0, 1, 2},
+		Env:   []string{"GOMAXPROCS=2"},
+		Sys:   &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ordinaryUser, GidMappings: ordinaryUser},
+	})
+	if err != nil {
+		return "creating a nested user namespace: " + err.Error()
+	}
+	for {
+		// A stopped guest would miss the end of the stream, so stopping it ends the sandbox too.
+		var status syscall.WaitStatus
+		switch pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil); {
+		case err == syscall.EINTR: //nolint:errorlint // a bare errno
+		case err != nil:
+			return err.Error()
+		case pid == guest && !status.Exited():
+			return "a signal ended the guest"
+		case pid == guest:
+			return ""
+		}
+	}
+}
