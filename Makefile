@@ -2,6 +2,7 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/data/bin:$(PATH)
 export CGO_ENABLED := 0
+export RAPID_SEED ?= 1
 CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
 
 .PHONY: build install demo test test-full lint bench engines

@@ -21,7 +21,7 @@ import (
 // module proxy and an advisory server of its own on loopback.
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 
-func runScripts(t *testing.T, dir string) {
+func runScripts(t *testing.T, dir string, variables ...string) {
 	t.Helper()
 	bin := t.TempDir()
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", bin, ".")
@@ -32,7 +32,11 @@ func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,
-		Setup:               func(env *testscript.Env) error { return setUp(env, bin) },
+		Setup: func(env *testscript.Env) error {
+			err := setUp(env, bin)
+			env.Vars = append(env.Vars, variables...)
+			return err
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"publish": publish, "advisory": addAdvisory, "serve": setServerMode, "requests": countRequests,
 			"status": expectStatus, "json": expectJSON, "await": awaitText, "crlf": saveWithCRLF,

@@ -2,7 +2,7 @@
 // reaps orphans.
 //
 // It takes over from an init function and imports only syscall, so that Go runs
-// it before initialising the rest of caulk. That is a tenth of a sandbox's start.
+// it before initialising the rest of caulk, which is most of a process's start.
 package first
 
 // What the first process and the rest of caulk must agree on.

@@ -1,0 +1,47 @@
+package git
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestWhatACheckoutHolds(t *testing.T) {
+	dir := t.TempDir()
+	setUp := exec.Command("sh", "-ec", `
+		commit() { git add -A; git -c user.name=t -c user.email=t@example.com commit -qm c; }
+		git init -q lib; cd lib; touch lib.go; commit; cd ..
+		git init -q repo; cd repo; mkdir api moved; touch api/a.go .env.sample deleted moved/x kept.log
+		git -c protocol.file.allow=always submodule -q add ../lib third; commit
+		echo '*.log
+		/scratch' | tr -d '\t' > .gitignore; mkdir scratch; touch new.go new.log .env third/.env scratch/s.go scratch/.env
+		rm -r deleted moved; mkdir ../elsewhere; touch ../elsewhere/x; ln -s ../elsewhere moved; mkfifo pipe
+		git config core.fsmonitor 'touch ran'
+		cd ..; mkdir -p plain/sub; echo out > plain/sub/.gitignore; touch plain/sub/out plain/sub/in`)
+	setUp.Dir = dir
+	if out, err := setUp.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	const whole = ".env.sample .gitignore .gitmodules api/a.go kept.log moved new.go third/lib.go"
+	for name, want := range map[string][2]string{
+		"repo": {".", whole}, "repo/api": {"api", whole}, "repo/scratch": {".", "s.go"}, "plain": {".", "sub/.gitignore sub/in"},
+	} {
+		checkout, files, err := Open(t.Context(), filepath.Join(dir, name))
+		if got := [2]string{checkout.Scope, strings.Join(files.Paths(), " ")}; err != nil || got != want {
+			t.Errorf("%s: %q, %v", name, got, err)
+		}
+		if checkout.Versioned != slices.Equal(checkout.Submodules, []string{"third"}) {
+			t.Errorf("%s: %+v", name, checkout)
+		}
+	}
+}
+
+func TestARemotesNameHasNoLogin(t *testing.T) {
+	for _, remote := range []string{"https://user:token@git.test/acme/api.git", "git@git.test:acme/api.git", "ssh://git@git.test/acme/api/"} {
+		if got := nameOfRemote(remote); got != "git.test/acme/api" {
+			t.Errorf("%s: %s", remote, got)
+		}
+	}
+}
