@@ -65,7 +65,7 @@ func download(request *http.Request, save func(body io.Reader, total int64) erro
 	client := http.Client{CheckRedirect: secret.DropLoginOnRedirect}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, cmp.Or(errors.Unwrap(err), err) // the wrapper repeats the URL
+		return nil, secret.WithoutURL(err)
 	}
 	defer response.Body.Close()
 	switch {

@@ -32,7 +32,7 @@ func (l *Library) Import(ctx context.Context, path string) error {
 		if err != nil {
 			return fault.Input("%w", err)
 		}
-		defer archive.Close() //nolint:gocritic // its records are read below
+		defer archive.Close() // its records are read below
 		if files, err = recordsInArchive(archive); err != nil {
 			return fault.Input("%s: %w; download it again", name, err)
 		}

@@ -41,7 +41,7 @@ func drawTree(t *rapid.T, label string) tree.Tree {
 }
 
 func TestGitAndApplyBothRestoreADiff(t *testing.T) {
-	scratch := t.TempDir()
+	tempDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
 		must := func(err error) {
 			if err != nil {
@@ -56,8 +56,7 @@ func TestGitAndApplyBothRestoreADiff(t *testing.T) {
 		applied, err := Apply(base, patch)
 		must(err)
 
-		dir, err := os.MkdirTemp(scratch, "")
-		must(err)
+		dir := tempDir()
 		root, err := os.OpenRoot(dir)
 		must(err)
 		defer root.Close()

@@ -36,7 +36,7 @@ func newGuard(base, changed tree.Tree, operator []string) guard {
 			if files.File(name).Mode != tree.Symlink {
 				continue
 			}
-			if target, inside := resolve(files, name); inside {
+			if target, inside := files.Resolve(name); inside {
 				g.links[target] = append(g.links[target], name)
 			}
 		}

@@ -103,31 +103,8 @@ func escapingLink(e edit, changed tree.Tree) string {
 	if e.next == nil || e.next.Mode != tree.Symlink {
 		return ""
 	}
-	if _, inside := resolve(changed, e.name); !inside {
+	if _, inside := changed.Resolve(e.name); !inside {
 		return "the symlink leads out of the tree"
 	}
 	return ""
-}
-
-// resolve follows symlinks as a kernel would, and reports whether name ends inside the tree.
-func resolve(files tree.Tree, name string) (string, bool) {
-	const mostLinks = 40
-	resolved, pending := ".", strings.Split(name, "/")
-	for links := 0; len(pending) > 0; {
-		next := path.Join(resolved, pending[0])
-		if pending = pending[1:]; next == ".." || strings.EqualFold(path.Base(next), ".git") {
-			return "", false
-		}
-		f := files.File(next)
-		if f == nil || f.Mode != tree.Symlink {
-			resolved = next
-			continue
-		}
-		target, err := f.Bytes()
-		if links++; err != nil || links > mostLinks || path.IsAbs(string(target)) {
-			return "", false
-		}
-		pending = append(strings.Split(string(target), "/"), pending...)
-	}
-	return resolved, true
 }

@@ -90,7 +90,7 @@ func terminalWidth(w io.Writer) (int, bool) {
 	if !isFile {
 		return 0, false
 	}
-	width, _, err := term.GetSize(int(file.Fd())) //nolint:gosec // a file descriptor
+	width, _, err := term.GetSize(int(file.Fd()))
 	return width, err == nil
 }
 

@@ -111,7 +111,7 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 
 // unlessTerminal keeps what the user types next away from the sandbox.
 func unlessTerminal(r io.Reader) io.Reader {
-	if file, isFile := r.(*os.File); isFile && term.IsTerminal(int(file.Fd())) { //nolint:gosec // a file descriptor
+	if file, isFile := r.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
 		return nil
 	}
 	return r

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
@@ -132,7 +133,7 @@ func errIfIncomplete(incomplete bool, files []scan.NotChecked) error {
 	if !incomplete {
 		return nil
 	}
-	file := files[len(files)-1]
+	file := files[max(slices.IndexFunc(files, func(n scan.NotChecked) bool { return n.Ecosystem == advisory.Go }), 0)]
 	return fault.Input("%s was not checked, so the result is not clean: %s", file.Path, file.Reason)
 }
 

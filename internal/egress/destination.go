@@ -116,7 +116,7 @@ func splitPort(s string, defaultPort uint16) (string, uint16, error) {
 		if strings.HasPrefix(s, "[") && strings.HasSuffix(s, "]") {
 			s = s[1 : len(s)-1]
 		}
-		return s, defaultPort, nil //nolint:nilerr // no port; whoever parses the host refuses the rest
+		return s, defaultPort, nil // no port; whoever parses the host refuses the rest
 	}
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil || port == 0 {

@@ -46,8 +46,8 @@ type Gate struct {
 	direct, proxied *http.Transport
 	relayGate       *Gate
 
-	mu           sync.Mutex
-	relayFailure error
+	mu      sync.Mutex
+	failure error
 }
 
 // NewGate returns a gate that reports each decision to log.
@@ -168,6 +168,33 @@ func (g *Gate) admit(ctx context.Context, d Destination, scheme string) (Decisio
 
 // Dial connects to HOST:PORT as a sandbox wrote it, if policy allows.
 func (g *Gate) Dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := g.dial(ctx, address)
+	if _, refused := errors.AsType[Refusal](err); err != nil && !refused {
+		g.noteFailure(ctx, address, err)
+	}
+	return conn, err
+}
+
+// NetworkFailure returns, and forgets, the last time that an allowed destination
+// could not be reached or broke down. It tells a fault of the network from one of a change.
+func (g *Gate) NetworkFailure() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	err := g.failure
+	g.failure = nil
+	return err
+}
+
+func (g *Gate) noteFailure(ctx context.Context, destination string, err error) {
+	if ctx.Err() != nil {
+		return // the sandbox lost interest
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.failure = fmt.Errorf("%s failed: %w", destination, err)
+}
+
+func (g *Gate) dial(ctx context.Context, address string) (net.Conn, error) {
 	d, err := ParseDestination(address, 0)
 	if err != nil {
 		return nil, g.refuseMalformed(address, err)

@@ -39,25 +39,6 @@ func (p Policy) forRelays() Policy {
 	return relays
 }
 
-// RelayFailure returns, and forgets, the last time a registry could not be
-// reached or broke down. It tells a fault of the network from one of a change.
-func (g *Gate) RelayFailure() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	err := g.relayFailure
-	g.relayFailure = nil
-	return err
-}
-
-func (g *Gate) noteRelayFailure(r *http.Request, relay Relay, err error) {
-	if r.Context().Err() != nil {
-		return // the sandbox lost interest
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.relayFailure = fmt.Errorf("the registry %s failed: %w", relay.URL.Host, err)
-}
-
 func (g *Gate) serveRelay(w http.ResponseWriter, r *http.Request, relay Relay) {
 	name := r.URL.Path
 	if r.Method != http.MethodGet || path.Clean(name) != name || strings.ContainsAny(name, `\;%`) {
@@ -73,22 +54,26 @@ func (g *Gate) serveRelay(w http.ResponseWriter, r *http.Request, relay Relay) {
 	}
 	response, err := g.fetch(r, relay, name)
 	if err != nil {
-		g.noteRelayFailure(r, relay, err)
+		g.noteFailure(r.Context(), relay.URL.Host, err)
 		writeFailure(w, err)
 		return
 	}
 	defer response.Body.Close()
 	if status := response.StatusCode; status != http.StatusOK {
 		if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusUnauthorized {
-			g.noteRelayFailure(r, relay, fmt.Errorf("status %d", status))
+			g.noteFailure(r.Context(), relay.URL.Host, fmt.Errorf("status %d", status))
 		}
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes))
-		http.Error(w, relay.Login.Scrub(string(body)), status)
+		message := relay.Login.Scrub(string(body))
+		if base := strings.Trim(relay.URL.Path, "/"); base != "" { // some registries take a token there
+			message = strings.ReplaceAll(message, "/"+base+"/", "/")
+		}
+		http.Error(w, message, status)
 		return
 	}
 	w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	if _, err := io.Copy(w, response.Body); err != nil {
-		g.noteRelayFailure(r, relay, err)
+		g.noteFailure(r.Context(), relay.URL.Host, err)
 		panic(http.ErrAbortHandler) // a cut download must not look whole
 	}
 }
@@ -104,7 +89,8 @@ func (g *Gate) fetch(r *http.Request, relay Relay, name string) (*http.Response,
 		request.Header.Set("Authorization", relay.Login.BasicAuth())
 	}
 	client := http.Client{Transport: g.relayGate, CheckRedirect: secret.DropLoginOnRedirect}
-	return client.Do(request)
+	response, err := client.Do(request)
+	return response, secret.WithoutURL(err)
 }
 
 func serveRelayedFile(w http.ResponseWriter, r *http.Request, dir, name string) {

@@ -3,7 +3,9 @@ package fix
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -59,10 +61,25 @@ func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.
 		gone, brought := compareScans(j.before, after)
 		result.Files, result.Changes = edits.Paths(), golang.Moves(j.source, changed, j.Scan, gone)
 		if a.proof.Verdict == proof.Proven {
-			result.Fixed, result.Introduced, result.Notes = gone, brought, append(result.Notes, a.Notes...)
+			result.Fixed, result.Introduced, result.Notes = gone, brought, slices.Concat(result.Notes, a.Notes, j.beyondTheProof(result.Files))
 		}
 	}
 	return j.dir.Write(name, diff)
+}
+
+// beyondTheProof says where the checkout differs from what was proven.
+func (j *job) beyondTheProof(changed []string) []string {
+	var notes []string
+	if j.Revision.Dirty {
+		notes = append(notes, "the proof includes the checkout's uncommitted changes, which neither the patch nor a branch holds")
+	}
+	for _, name := range changed {
+		list := path.Join(path.Dir(name), "vendor", "modules.txt")
+		if _, err := os.Stat(filepath.Join(j.Checkout.Root, list)); err == nil && path.Base(name) == "go.mod" && j.source.File(list) == nil {
+			notes = append(notes, fmt.Sprintf("git ignores %s, so the patch leaves it out; run `go mod vendor` after applying", path.Dir(list)))
+		}
+	}
+	return notes
 }
 
 func whyUnfixed(f finding.Finding, plan fixer.Plan, outcome narrowed) string {

@@ -38,6 +38,13 @@ type prover struct {
 	changed   tree.Tree
 	inventory gomod.Inventory
 	affected  []*gomod.Module
+
+	// base is the source as the go command can read it.
+	base       tree.Tree
+	baseSuites []proof.Suite
+	// covered are the directories of all modules that the proof's suites check.
+	covered                       map[string]bool
+	downloadBase, downloadChanged func() ([]string, error)
 }
 
 func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
@@ -161,9 +168,19 @@ func compareScans(before, after scan.Result) (gone, brought []finding.Finding) {
 // lostSight objects to findings that vanish because the scan sees less.
 func lostSight(before, after scan.Result) []string {
 	var objections []string
+	projects := map[string]scan.Project{}
+	for _, project := range after.Projects {
+		projects[project.Dir] = project
+	}
 	for _, project := range before.Projects {
-		if !slices.ContainsFunc(after.Projects, func(other scan.Project) bool { return other.Dir == project.Dir }) {
+		now, scanned := projects[project.Dir]
+		if !scanned {
 			objections = append(objections, "the module in "+project.Dir+" can no longer be scanned")
+		}
+		for _, name := range now.ReplacedByDirectory {
+			if slices.ContainsFunc(before.Findings, func(f finding.Finding) bool { return f.Package == name && slices.Contains(f.Projects, project.Dir) }) {
+				objections = append(objections, name+" is now replaced by a directory, whose code no scan can judge")
+			}
 		}
 	}
 	for _, file := range after.NotChecked {

@@ -5,10 +5,12 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -23,17 +25,42 @@ func suiteDir(dir string) string {
 
 // suiteSteps is a suite's part of a proof.
 type suiteSteps struct {
-	Steps         []proof.Step `json:"steps"`
-	Go            []string     `json:"go"`
-	MemoryLimitBy string       `json:"memory_limit_by"`
+	Steps         []proof.Step  `json:"steps"`
+	Go            []string      `json:"go"`
+	MemoryLimitBy string        `json:"memory_limit_by"`
+	Isolation     sandbox.Level `json:"isolation"`
+}
+
+// chooseSuites returns the suites that check an affected module. Their modules
+// are downloaded together, and only if a suite has to run.
+func (p *prover) chooseSuites(ctx context.Context) (suites []proof.Suite, err error) {
+	if p.base, err = golang.Readable(p.source); err != nil {
+		return nil, err
+	}
+	p.baseSuites, p.covered = p.fixer.Suites(p.base, gomod.Read(p.base, p.Scan.Scope)), map[string]bool{}
+	affected := map[string]bool{}
+	for _, m := range p.affected {
+		affected[m.Dir] = true
+	}
+	for _, suite := range p.fixer.Suites(p.changed, p.inventory) {
+		if slices.ContainsFunc(suite.Covers, func(dir string) bool { return affected[dir] }) {
+			suites = append(suites, suite)
+			for _, dir := range suite.Covers {
+				p.covered[dir] = true
+			}
+		}
+	}
+	p.downloadBase = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.base, p.claim.baselineDir) })
+	p.downloadChanged = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.changed, p.claim.dir) })
+	return suites, nil
 }
 
 func (p *prover) runSuites(ctx context.Context) error {
-	var releases []string
-	for _, suite := range p.fixer.Suites(p.changed, p.inventory) {
-		if !slices.ContainsFunc(p.affected, func(m *gomod.Module) bool { return slices.Contains(suite.Covers, m.Dir) }) {
-			continue
-		}
+	suites, err := p.chooseSuites(ctx)
+	if err != nil {
+		return err
+	}
+	for _, suite := range suites {
 		if p.proof.Verdict == proof.Refuted {
 			for _, check := range suite.Checks {
 				p.proof.Add(proof.NotReached(check.Name, suite.Dir, check.String()))
@@ -46,32 +73,30 @@ func (p *prover) runSuites(ctx context.Context) error {
 			return err
 		}
 		p.proof.Add(done.Steps...)
-		releases = append(releases, done.Go...)
-		slices.Sort(releases)
-		p.proof.Inputs.Tools["go"], p.proof.Inputs.MemoryLimitBy = strings.Join(slices.Compact(releases), ", "), done.MemoryLimitBy
+		inputs := &p.proof.Inputs
+		inputs.Tools["go"], inputs.MemoryLimitBy = strings.Join(done.Go, ", "), done.MemoryLimitBy
+		if sandbox.Stronger(done.Isolation, inputs.Isolation) != done.Isolation {
+			inputs.Isolation = done.Isolation // it ran before the run was resumed at a higher level
+		}
 	}
 	return nil
 }
 
 func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (done suiteSteps, err error) {
-	base, err := golang.Readable(p.source)
+	before, err := p.baseline(ctx, suite.Dir)
 	if err != nil {
 		return done, err
 	}
-	before, err := p.baseline(ctx, base, suite.Dir)
-	if err != nil {
+	if done.Go, err = p.downloadChanged(); err != nil {
 		return done, err
 	}
-	if done.Go, err = p.download(ctx, p.changed, suite.Covers, dir); err != nil {
-		return done, err
-	}
-	edits, err := base.EditsTo(p.changed)
+	edits, err := p.base.EditsTo(p.changed)
 	if err != nil {
 		return done, err
 	}
 	after := func(logDir string) error {
-		return p.inFreshSandbox(ctx, base, edits, suite, logDir, func(runner proof.Runner) (err error) {
-			done.MemoryLimitBy = runner.Sandbox.MemoryEnforcement()
+		return p.inFreshSandbox(ctx, edits, suite, logDir, func(runner proof.Runner) (err error) {
+			done.Isolation, done.MemoryLimitBy = p.Isolation, runner.Sandbox.MemoryEnforcement()
 			done.Steps, err = runner.After(suite, before)
 			return err
 		})
@@ -90,47 +115,44 @@ func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (d
 }
 
 // baseline runs a suite on the unchanged code, once for all attempts.
-func (p *prover) baseline(ctx context.Context, base tree.Tree, name string) (proof.Outcomes, error) {
+func (p *prover) baseline(ctx context.Context, name string) (proof.Outcomes, error) {
 	dir := path.Join(p.claim.baselineDir, suiteDir(name))
 	return run.Checkpoint(p.dir, path.Join(dir, "outcomes.json"), func() (outcomes proof.Outcomes, err error) {
-		suites := p.fixer.Suites(base, gomod.Read(base, p.Scan.Scope))
-		i := slices.IndexFunc(suites, func(s proof.Suite) bool { return s.Dir == name })
+		i := slices.IndexFunc(p.baseSuites, func(s proof.Suite) bool { return s.Dir == name })
 		if i < 0 {
 			return proof.Outcomes{}, nil // the change adds the project
 		}
-		if p.Boxes.Manager.HasSnapshot(p.snapshot()) { // else preparing it downloads
-			if _, err := p.download(ctx, base, suites[i].Covers, dir); err != nil {
-				return nil, err
-			}
+		if _, err := p.downloadBase(); err != nil {
+			return nil, err
 		}
-		err = p.inFreshSandbox(ctx, base, nil, suites[i], dir, func(runner proof.Runner) error {
-			outcomes, err = runner.Before(suites[i])
+		err = p.inFreshSandbox(ctx, nil, p.baseSuites[i], dir, func(runner proof.Runner) error {
+			outcomes, err = runner.Before(p.baseSuites[i])
 			return err
 		})
 		return outcomes, err
 	})
 }
 
-func (p *prover) modulesIn(files tree.Tree, dirs []string) []*gomod.Module {
-	return slices.DeleteFunc(gomod.Read(files, p.Scan.Scope).Modules, func(m *gomod.Module) bool { return !slices.Contains(dirs, m.Dir) })
+func (p *prover) coveredIn(files tree.Tree) []*gomod.Module {
+	return slices.DeleteFunc(gomod.Read(files, p.Scan.Scope).Modules, func(m *gomod.Module) bool { return !p.covered[m.Dir] })
 }
 
-func (p *prover) download(ctx context.Context, files tree.Tree, modules []string, logDir string) (releases []string, err error) {
+func (p *prover) download(ctx context.Context, files tree.Tree, logDir string) (releases []string, err error) {
 	log, err := p.dir.CreateLog(path.Join(logDir, "download.log"))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	err = p.emit.Step("download", func() (string, error) {
-		releases, err = p.fixer.Download(ctx, files, p.modulesIn(files, modules), log)
+		releases, err = p.fixer.Download(ctx, files, p.coveredIn(files), log)
 		return "", err
 	})
 	return releases, err
 }
 
-func (p *prover) inFreshSandbox(ctx context.Context, base tree.Tree, edits tree.Edits, suite proof.Suite, logDir string, work func(proof.Runner) error) error {
+func (p *prover) inFreshSandbox(ctx context.Context, edits tree.Edits, suite proof.Suite, logDir string, work func(proof.Runner) error) error {
 	if !p.Boxes.Manager.HasSnapshot(p.snapshot()) {
-		if err := p.prepare(ctx, base, suite); err != nil {
+		if err := p.prepare(ctx); err != nil {
 			return err
 		}
 	}
@@ -143,12 +165,8 @@ func (p *prover) inFreshSandbox(ctx context.Context, base tree.Tree, edits tree.
 }
 
 // prepare makes the snapshot that all of the run's checks start from.
-func (p *prover) prepare(ctx context.Context, base tree.Tree, first proof.Suite) error {
-	modules := slices.Clone(first.Covers)
-	for _, m := range p.affected {
-		modules = append(modules, m.Dir)
-	}
-	if _, err := p.download(ctx, base, modules, p.claim.baselineDir); err != nil {
+func (p *prover) prepare(ctx context.Context) error {
+	if _, err := p.downloadBase(); err != nil {
 		return err
 	}
 	log, err := p.dir.CreateLog(path.Join(p.claim.baselineDir, "compile.log"))
@@ -157,6 +175,6 @@ func (p *prover) prepare(ctx context.Context, base tree.Tree, first proof.Suite)
 	}
 	defer log.Close()
 	return p.emit.Step("compile, before the change", func() (string, error) {
-		return "", p.fixer.Prepare(ctx, base, p.modulesIn(base, modules), p.Revision, p.snapshot(), log)
+		return "", p.fixer.Prepare(ctx, p.base, p.coveredIn(p.base), p.Revision, p.snapshot(), log)
 	})
 }

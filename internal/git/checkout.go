@@ -57,7 +57,7 @@ func open(ctx context.Context, dir string, wholeRepository bool) (Checkout, tree
 	}
 	if !checkout.Versioned {
 		checkout = Checkout{Root: dir, Scope: "."}
-		if found, err = listUnversioned(ctx, dir); err != nil {
+		if found, err = listUnversioned(ctx, dir, top); err != nil {
 			return Checkout{}, tree.Tree{}, fault.Input("reading %s: %w", dir, err)
 		}
 	}
@@ -159,14 +159,29 @@ func (l *listing) addRepository(ctx context.Context, parent, name string, submod
 	return nil
 }
 
-// listUnversioned honours .gitignore files by lending git an empty repository.
-func listUnversioned(ctx context.Context, dir string) (listing, error) {
+// listUnversioned lists a directory in which nothing is tracked. The ignore
+// rules of a repository at top still hold, unless they ignore all of it.
+func listUnversioned(ctx context.Context, dir, top string) (listing, error) {
+	if top != "" {
+		found, err := list(ctx, command{dir: dir})
+		if err != nil {
+			found, err = listAsUntracked(ctx, dir, top)
+		}
+		if err == nil && len(found.untracked) > 0 {
+			return found, nil
+		}
+	}
 	if _, err := os.Lstat(filepath.Join(dir, ".gitignore")); err != nil {
 		names, err := tree.Walk(dir)
 		if err != nil || !slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == ".gitignore" }) {
 			return listing{untracked: names}, err
 		}
 	}
+	return listAsUntracked(ctx, dir, dir)
+}
+
+// listAsUntracked honours .gitignore files by lending git an empty repository.
+func listAsUntracked(ctx context.Context, dir, top string) (listing, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return listing{}, errors.New("git is needed to leave out what .gitignore names; install git")
 	}
@@ -178,7 +193,7 @@ func listUnversioned(ctx context.Context, dir string) (listing, error) {
 	if _, err := (command{dir: empty}).run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return listing{}, err
 	}
-	return list(ctx, command{dir: dir, env: []string{"GIT_DIR=" + empty, "GIT_WORK_TREE=" + dir}})
+	return list(ctx, command{dir: dir, env: []string{"GIT_DIR=" + empty, "GIT_WORK_TREE=" + top}})
 }
 
 // Name is how the operator's settings refer to the checkout: the host and path
@@ -206,6 +221,8 @@ type Revision struct {
 	Commit string `json:"commit,omitempty"`
 	// Tag is the nearest tag, for builds that ask git for a version.
 	Tag string `json:"tag,omitempty"`
+	// Dirty means that the files differ from the commit.
+	Dirty bool `json:"dirty,omitempty"`
 }
 
 // Revision returns the zero value outside git and before the first commit.
@@ -216,5 +233,6 @@ func (c Checkout) Revision(ctx context.Context) Revision {
 	git := command{dir: c.Root}
 	commit, _ := git.run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
 	tag, _ := git.run(ctx, "describe", "--tags", "--abbrev=0")
-	return Revision{Commit: commit, Tag: tag}
+	changes, _ := git.run(ctx, "status", "--porcelain", "--untracked-files=normal")
+	return Revision{Commit: commit, Tag: tag, Dirty: commit != "" && changes != ""}
 }

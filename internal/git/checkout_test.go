@@ -18,15 +18,16 @@ func TestWhatACheckoutHolds(t *testing.T) {
 		echo '*.log
 		/scratch' | tr -d '\t' > .gitignore; mkdir scratch; touch new.go new.log .env third/.env scratch/s.go scratch/.env
 		rm -r deleted moved; mkdir ../elsewhere; touch ../elsewhere/x; ln -s ../elsewhere moved; mkfifo pipe
+		mkdir fresh; touch fresh/f.go fresh/keys.log
 		git config core.fsmonitor 'touch ran'
 		cd ..; mkdir -p plain/sub; echo out > plain/sub/.gitignore; touch plain/sub/out plain/sub/in`)
 	setUp.Dir = dir
 	if out, err := setUp.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	const whole = ".env.sample .gitignore .gitmodules api/a.go kept.log moved new.go third/lib.go"
+	const whole = ".env.sample .gitignore .gitmodules api/a.go fresh/f.go kept.log moved new.go third/lib.go"
 	for name, want := range map[string][2]string{
-		"repo": {".", whole}, "repo/api": {"api", whole}, "repo/scratch": {".", "s.go"}, "plain": {".", "sub/.gitignore sub/in"},
+		"repo": {".", whole}, "repo/api": {"api", whole}, "repo/fresh": {".", "f.go"}, "repo/scratch": {".", "s.go"}, "plain": {".", "sub/.gitignore sub/in"},
 	} {
 		checkout, files, err := Open(t.Context(), filepath.Join(dir, name))
 		if got := [2]string{checkout.Scope, strings.Join(files.Paths(), " ")}; err != nil || got != want {

@@ -108,6 +108,9 @@ func parseProxies(list string) ([]Proxy, error) {
 		if err != nil {
 			return nil, fault.Input("an entry of GOPROXY is %w", err)
 		}
+		if !login.IsSet() {
+			login = netrcLogin(u)
+		}
 		proxies = append(proxies, Proxy{URL: u, Login: login, SkipOnError: separator == '|'})
 	}
 	return proxies, nil

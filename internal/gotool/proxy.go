@@ -110,7 +110,7 @@ func (p Proxy) get(ctx context.Context, name string) ([]byte, error) {
 	client := http.Client{CheckRedirect: secret.DropLoginOnRedirect}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("the module proxy cannot be reached; check the network and GOPROXY: %w", err)
+		return nil, fmt.Errorf("the module proxy %s cannot be reached; check the network and GOPROXY: %w", p.URL.Host, secret.WithoutURL(err))
 	}
 	defer response.Body.Close()
 	switch response.StatusCode {

@@ -13,6 +13,7 @@ type Results map[string]Status
 
 const (
 	maxResults   = 1_000_000
+	maxPackages  = 10_000
 	maxNameWidth = 500
 )
 
@@ -43,6 +44,8 @@ type testReader struct {
 	finished map[string]bool
 	// cutShort are the packages whose test program died, so that its later tests never ran.
 	cutShort []string
+	// unbuilt are the packages whose tests did not compile.
+	unbuilt []string
 }
 
 type testEvent struct{ Action, Package, Test, Output, FailedBuild string }
@@ -68,8 +71,8 @@ func (t *testReader) readLine(line []byte) {
 	if event.Output == "FAIL\n" {
 		t.finish(event.Package)
 	}
-	if event.Action == "fail" && event.Test == "" && event.FailedBuild == "" {
-		t.noteFailure(event.Package, t.finished[event.Package])
+	if event.Action == "fail" && event.Test == "" {
+		t.noteFailure(event.Package, event.FailedBuild == "", t.finished[event.Package])
 	}
 	if event.Action == "run" {
 		t.results.record(event.Package, event.Test, Skipped) // until it ends; a panic may keep it from that
@@ -87,9 +90,13 @@ func (t *testReader) finish(pkg string) {
 	}
 }
 
-func (t *testReader) noteFailure(pkg string, finished bool) {
-	if !finished && len(t.cutShort) < maxResults {
-		t.cutShort = append(t.cutShort, text.Shorten(pkg, maxNameWidth))
+func (t *testReader) noteFailure(pkg string, built, finished bool) {
+	switch pkg = text.Shorten(pkg, maxNameWidth); {
+	case len(t.cutShort)+len(t.unbuilt) == maxPackages:
+	case !built:
+		t.unbuilt = append(t.unbuilt, pkg)
+	case !finished:
+		t.cutShort = append(t.cutShort, pkg)
 	}
 }
 
@@ -117,8 +124,8 @@ func (t *testReader) readPlain(fields []string) {
 		t.pending.record("", fields[2], statusOfWord(strings.TrimSuffix(fields[1], ":")))
 	case (fields[0] == "ok" || fields[0] == "FAIL") && (strings.ContainsAny(fields[2][:1], "[(") || isSeconds(fields[2])):
 		t.results.record(fields[1], "", statusOfWord(fields[0]))
-		if fields[0] == "FAIL" && isSeconds(fields[2]) {
-			t.noteFailure(fields[1], t.finished[""])
+		if fields[0] == "FAIL" {
+			t.noteFailure(fields[1], isSeconds(fields[2]), t.finished[""])
 		}
 		delete(t.finished, "")
 		t.settle(fields[1])

@@ -113,7 +113,7 @@ func judgeTests(step *Step, before, after Outcome) {
 	report := &TestReport{
 		Passed: len(after.Tests.counted(Passed)), Skipped: len(after.Tests.counted(Skipped)),
 		CutShort:       after.CutShort,
-		Broken:         brokenTests(before.Tests, after.Tests),
+		Broken:         brokenTests(before, after),
 		AlreadyFailing: slices.DeleteFunc(after.Tests.counted(Failed), func(name string) bool { return before.Tests[name] != Failed }),
 	}
 	step.Tests, step.Status = report, Failed
@@ -150,7 +150,8 @@ func (r TestReport) String() string {
 
 // brokenTests names each break once: by its test, or by its package if that
 // did not get as far as a test.
-func brokenTests(before, after Results) []string {
+func brokenTests(beforeRun, afterRun Outcome) []string {
+	before, after := beforeRun.Tests, afterRun.Tests
 	ranTests := after.packagesWithTests()
 	broken, explained := map[string]bool{}, map[string]bool{}
 	mark := func(name string) {
@@ -166,10 +167,20 @@ func brokenTests(before, after Results) []string {
 		}
 	}
 	for name, status := range after {
-		pkg, _, _ := strings.Cut(name, " ")
-		// A test that is new to a failing package may only have been cut off before.
-		if status == Failed && before[name] != Failed && !isSubtest(name) && before[pkg] != Failed {
+		// Plain output names no passing test, so one that was not seen failing counts as passing.
+		if status == Failed && before[name] != Failed && !isSubtest(name) {
 			mark(name)
+		}
+	}
+	// A package that was red can still get worse.
+	for _, pkg := range afterRun.CutShort {
+		if !slices.Contains(beforeRun.CutShort, pkg) {
+			mark(pkg)
+		}
+	}
+	for _, pkg := range afterRun.Unbuilt {
+		if !slices.Contains(beforeRun.Unbuilt, pkg) {
+			mark(pkg)
 		}
 	}
 	maps.DeleteFunc(broken, func(name string, _ bool) bool { return explained[name] })

@@ -13,7 +13,7 @@ func outcomeOf(status int, output string) Outcome {
 	reader := &testReader{results: Results{}, plain: io.Discard}
 	_, _ = reader.Write([]byte(output))
 	reader.flush()
-	return Outcome{Ran: true, Status: status, Tests: reader.results, CutShort: reader.cutShort}
+	return Outcome{Ran: true, Status: status, Tests: reader.results, CutShort: reader.cutShort, Unbuilt: reader.unbuilt}
 }
 
 // ran writes `go test -v` output for one package from words like "PASS:TestA".
@@ -30,6 +30,7 @@ func ran(words string) Outcome {
 
 func TestJudgingTests(t *testing.T) {
 	noTests := outcomeOf(0, `{"Action":"skip","Package":"p"}`)
+	red := func(output string) Outcome { return outcomeOf(1, "ok other 1s\n"+output) }
 	died := outcomeOf(1, "--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)\npanic: nil\nFAIL\tp\t0.1s\n")
 	for _, test := range []struct {
 		before, after Outcome
@@ -46,6 +47,9 @@ func TestJudgingTests(t *testing.T) {
 		{ran("PASS:TestA PASS:TestB"), ran("PASS:TestA"), "failed broken: p TestB"},
 		{ran("PASS:TestC FAIL:TestA PASS:TestA/x FAIL:TestA/y"), ran("PASS:TestC FAIL:TestA FAIL:TestA/x FAIL:TestA/y"), "failed broken: p TestA/x"},
 		{ran("PASS:TestA"), outcomeOf(1, "FAIL\tp [build failed]\n"), "failed broken: p"},
+		{red("--- FAIL: TestA (0s)\nFAIL\nFAIL p 1s"), red("--- FAIL: TestA (0s)\n--- FAIL: TestB (0s)\nFAIL\nFAIL p 1s"), "failed broken: p TestB"},
+		{red("--- FAIL: TestA (0s)\nFAIL\nFAIL p 1s"), red("FAIL p [build failed]"), "failed broken: p"},
+		{red("--- FAIL: TestA (0s)\nFAIL\nFAIL p 1s"), red("--- FAIL: TestA (0s)\npanic: nil\nFAIL p 1s"), "failed broken: p"},
 		{ran("PASS:TestA"), noTests, "failed"},
 		{outcomeOf(0, "fine"), outcomeOf(2, ""), "failed exit status 2"},
 		{ran("PASS:TestA"), Outcome{Ran: true, Limit: "timeout", Excerpt: "too slow"}, "failed too slow"},
@@ -90,6 +94,14 @@ func TestARootCommandRunsOnceForAllProjects(t *testing.T) {
 	}
 	if strings.Join(got, "; ") != ".[make check] [a b]; a[b] [a]; b[b] [b]; c[b own] [c]" {
 		t.Errorf("%q", got)
+	}
+}
+
+func TestAModulesCommandDoesNotStandInForModulesInsideIt(t *testing.T) {
+	settings := config.Repository{Project: config.Project{Test: []string{"go test ./..."}}}
+	suites := Suites([]Project{{Dir: ".", Build: "b", Test: "usual"}, {Dir: "sub", Build: "b", Test: "usual"}}, settings)
+	if got := fmt.Sprint(suites[0].Checks, suites[0].Covers, suites[1].Checks); got != "[b go test ./...] [. sub] [b usual]" {
+		t.Error(got)
 	}
 }
 

@@ -21,9 +21,11 @@ type Outcome struct {
 	Log      string        `json:"log,omitempty"`
 	Duration int64         `json:"duration_ms"`
 	// Excerpt is the start of the output, or says which limit ended the check.
-	Excerpt  string   `json:"excerpt,omitempty"`
-	Tests    Results  `json:"tests,omitempty"`
+	Excerpt string  `json:"excerpt,omitempty"`
+	Tests   Results `json:"tests,omitempty"`
+	// CutShort and Unbuilt are the packages whose tests died midway, or did not compile.
 	CutShort []string `json:"cut_short,omitempty"`
+	Unbuilt  []string `json:"unbuilt,omitempty"`
 }
 
 func (o Outcome) ok() bool { return o.Ran && o.Status == 0 && o.Limit == "" }
@@ -124,7 +126,7 @@ func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
 		output := &testReader{results: outcome.Tests, plain: io.MultiWriter(log, &excerpt)}
 		status, err := r.Sandbox.Exec(sandbox.Command{Args: sandbox.Shell(command.Line), Dir: command.Dir, Env: env, Stdout: output})
 		output.flush()
-		outcome.CutShort = append(outcome.CutShort, output.cutShort...)
+		outcome.CutShort, outcome.Unbuilt = append(outcome.CutShort, output.cutShort...), append(outcome.Unbuilt, output.unbuilt...)
 		if err != nil {
 			return err
 		}

@@ -45,37 +45,41 @@ type Project struct {
 	Env         []string
 }
 
-// Suites decides what checks each project. A command in the settings replaces
-// the usual one for every project at or below its directory, and runs once, there.
+// Suites decides what checks each project. A command in the settings runs once,
+// in its directory, for every project at or below it. It replaces their usual
+// commands, unless it is another project's own: `go test ./...` enters no inner module.
 func Suites(projects []Project, settings config.Repository) []Suite {
 	type draft struct {
 		lines  map[string][]string
 		covers []string
-		env    []string
 	}
-	drafts := map[string]*draft{}
+	drafts, envs := map[string]*draft{}, map[string][]string{}
 	for _, project := range projects {
-		layers := append([]config.Layer{{Dir: project.Dir, Project: config.Project{Build: []string{project.Build}, Test: []string{project.Test}}}}, settings.Layers(project.Dir)...)
-		for _, name := range []string{Build, Test, Lint} {
-			dir, lines := innermost(layers, name)
-			if lines == nil {
-				continue
-			}
+		envs[project.Dir] = project.Env
+	}
+	for _, project := range projects {
+		use := func(name, dir string, lines []string) {
 			if drafts[dir] == nil {
 				drafts[dir] = &draft{lines: map[string][]string{}}
 			}
 			d := drafts[dir]
-			if d.lines[name] = lines; !slices.Contains(d.covers, project.Dir) {
+			if d.lines[name] = lines; len(d.covers) == 0 || d.covers[len(d.covers)-1] != project.Dir {
 				d.covers = append(d.covers, project.Dir)
 			}
-			if dir == project.Dir {
-				d.env = project.Env
+		}
+		for name, usual := range map[string]string{Build: project.Build, Test: project.Test, Lint: ""} {
+			dir, lines := innermost(settings.Layers(project.Dir), name)
+			if lines != nil {
+				use(name, dir, lines)
+			}
+			if _, isProject := envs[dir]; usual != "" && (lines == nil || isProject && dir != project.Dir) {
+				use(name, project.Dir, []string{usual})
 			}
 		}
 	}
 	var suites []Suite
 	for _, dir := range slices.Sorted(maps.Keys(drafts)) {
-		suite := Suite{Dir: dir, Covers: drafts[dir].covers, Env: slices.Clone(drafts[dir].env)}
+		suite := Suite{Dir: dir, Covers: drafts[dir].covers, Env: slices.Clone(envs[dir])}
 		suite.compose(drafts[dir].lines, settings.Layers(dir))
 		suites = append(suites, suite)
 	}

@@ -26,7 +26,8 @@ func (m *markdown) table(rows [][]string, heading ...string) {
 	for _, row := range rows[:min(len(rows), mostRows)] {
 		fmt.Fprintf(m, "| %s |\n", strings.Join(row, " | "))
 	}
-	if m.WriteString("\n"); len(rows) > mostRows {
+	fmt.Fprintln(m)
+	if len(rows) > mostRows {
 		m.paragraphf("%d more are in the run's `result.json`.", len(rows)-mostRows)
 	}
 }

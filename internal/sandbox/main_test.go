@@ -92,7 +92,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		return
 	}
 	const user = 65534
-	dir, err := os.MkdirTemp("", "caulk-user-")
+	dir, err := os.MkdirTemp("", "caulk-user-") //nolint:usetesting // another user cannot enter t.TempDir
 	must(t, err)
 	t.Cleanup(func() { must(t, disk.RemoveAll(dir)) })
 	must(t, os.Chown(dir, user, user))

@@ -40,7 +40,7 @@ func (m *Manager) RemoveSnapshot(name Snapshot) error { return m.discard(m.snaps
 // discard first moves dir to where Sweep looks, so half of it is never mistaken for the whole.
 func (m *Manager) discard(dir string) error {
 	if _, err := os.Stat(dir); err != nil {
-		return nil //nolint:nilerr // already gone
+		return nil // already gone
 	}
 	live := filepath.Join(m.Dir, liveDir)
 	if err := os.MkdirAll(live, 0o700); err != nil {
@@ -101,7 +101,7 @@ func (s *Sandbox) cacheMount() (oci.Mount, error) {
 func (m *Manager) RemoveCaches() error {
 	caches := filepath.Join(m.Dir, cachesDir)
 	if _, err := os.Stat(caches); err != nil {
-		return nil //nolint:nilerr // there are none
+		return nil // there are none
 	}
 	lock, err := disk.TryLock(caches + ".lock")
 	if err != nil {

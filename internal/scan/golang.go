@@ -21,11 +21,17 @@ func (s Scanner) scanModules(ctx context.Context, index *advisory.Index, invento
 	var all []finding.Finding
 	for _, m := range modules {
 		effect := m.GoInEffect(s.InstalledGo)
-		project := Project{advisory.Go, s.Relative(m.Dir), m.Path, len(m.Dependencies), effect.Release, s.Relative(effect.File)}
+		project := Project{advisory.Go, s.Relative(m.Dir), m.Path, len(m.Dependencies), effect.Release, s.Relative(effect.File), m.ReplacedByDirectory}
 		if effect.Installed {
 			project.GoFrom = "installed"
 		}
 		result.Projects = append(result.Projects, project)
+		for _, pin := range m.Pins {
+			image := NotChecked{"OCI", s.Relative(pin.File), "a digest hides which Go release the golang image holds; write the full version in its tag"}
+			if pin.Hidden && !slices.Contains(result.NotChecked, image) {
+				result.NotChecked = append(result.NotChecked, image)
+			}
+		}
 		inDependencies, err := s.scanDependencies(tracing, index, inventory, m)
 		if err != nil {
 			return nil, err

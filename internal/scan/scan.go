@@ -49,6 +49,8 @@ type Project struct {
 	// Go is the release in effect, and GoFrom the file that chooses it, or "installed".
 	Go     gomod.Release `json:"go"`
 	GoFrom string        `json:"go_from"`
+	// ReplacedByDirectory are the dependencies that have no version to judge.
+	ReplacedByDirectory []string `json:"replaced_by_directory,omitempty"`
 }
 
 // NotChecked is a file whose dependencies were not checked.

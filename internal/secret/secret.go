@@ -32,7 +32,12 @@ func SplitURL(raw string) (*url.URL, Login, error) {
 	user := u.User.Username()
 	password, _ := u.User.Password()
 	u.User = nil
-	return u, Login{func() (string, string) { return user, password }}, nil
+	return u, NewLogin(user, password), nil
+}
+
+// NewLogin hides a user name and password.
+func NewLogin(user, password string) Login {
+	return Login{func() (string, string) { return user, password }}
 }
 
 // IsSet reports whether there is a login.
@@ -73,4 +78,12 @@ func DropLoginOnRedirect(next *http.Request, previous []*http.Request) error {
 		next.Header.Del("Authorization")
 	}
 	return nil
+}
+
+// WithoutURL drops the URL from an http.Client's error. Its path or query may hold a token.
+func WithoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
 }

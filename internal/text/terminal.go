@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -65,7 +66,7 @@ type terminalWriter struct {
 }
 
 func (t *terminalWriter) Write(p []byte) (int, error) {
-	data := append(t.partial, p...)
+	data := slices.Concat(t.partial, p)
 	end := len(data)
 	for i := max(end-utf8.UTFMax+1, 0); i < end; i++ {
 		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {

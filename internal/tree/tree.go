@@ -243,3 +243,26 @@ func Relative(dir, name string) string {
 	}
 	return path.Clean(up + name)
 }
+
+// Resolve follows symlinks as a kernel would, and reports whether name ends inside the tree.
+func (t Tree) Resolve(name string) (string, bool) {
+	const mostLinks = 40
+	resolved, pending := ".", strings.Split(name, "/")
+	for links := 0; len(pending) > 0; {
+		next := path.Join(resolved, pending[0])
+		if pending = pending[1:]; next == ".." || strings.EqualFold(path.Base(next), ".git") {
+			return "", false
+		}
+		f := t.files[next]
+		if f == nil || f.Mode != Symlink {
+			resolved = next
+			continue
+		}
+		target, err := f.Bytes()
+		if links++; err != nil || links > mostLinks || path.IsAbs(string(target)) {
+			return "", false
+		}
+		pending = append(strings.Split(string(target), "/"), pending...)
+	}
+	return resolved, true
+}

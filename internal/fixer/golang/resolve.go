@@ -179,7 +179,11 @@ func (e *editor) finish(base tree.Tree) (Resolution, error) {
 	if err != nil {
 		return Resolution{}, err
 	}
-	for name, file := range edits {
+	for _, name := range edits.Paths() {
+		file := edits[name]
+		if gomod.IsDockerfile(path.Base(name)) && !gomod.IsSample(name, e.Scanner.Scope) {
+			e.notef("the new golang tag in %s was neither looked up nor built; if it names a distribution's release, check that Go still ships on that", name)
+		}
 		old := base.File(name)
 		switch {
 		case !isGoFile(name) || file == nil:

@@ -1,7 +1,7 @@
 package golang
 
 import (
-	"errors"
+	"cmp"
 	"path"
 	"slices"
 
@@ -54,7 +54,8 @@ func (e *editor) tidy(m *gomod.Module) error {
 		if err := run(append([]string{"mod", "edit"}, lend...)...); err != nil {
 			return err
 		}
-		return errors.Join(run(append([]string{"mod", "tidy"}, flags...)...), run(append([]string{"mod", "edit"}, takeBack...)...))
+		err := run(append([]string{"mod", "tidy"}, flags...)...)
+		return cmp.Or(run(append([]string{"mod", "edit"}, takeBack...)...), err)
 	}
 	if m.Workspace != nil && requiresSibling(m) && run("mod", "tidy") == nil {
 		return nil // its siblings are published, and its go.sum must list them
@@ -64,8 +65,10 @@ func (e *editor) tidy(m *gomod.Module) error {
 		return err
 	}
 	// Often the module could not be tidied before either. The proof decides whether it builds.
-	if tidy("-e") != nil {
+	if again := tidy("-e"); gobox.IsFailure(again) {
 		return err
+	} else if again != nil {
+		return again
 	}
 	e.notef("%s was tidied with -e, which passes over errors, because %v", m.ManifestPath(), err)
 	return nil

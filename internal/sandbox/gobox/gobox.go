@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,6 +36,8 @@ type Boxes struct {
 type Box struct {
 	*sandbox.Sandbox
 	gate *egress.Gate
+	// withheld are the symlinks that lead out of a fetcher's workspace.
+	withheld tree.Edits
 	// Online is the environment for a command that needs the network.
 	Online []string
 }
@@ -42,7 +45,32 @@ type Box struct {
 // Fetcher returns a sandbox with files, the network and a writable module
 // cache. Only go commands that compile nothing may run in it.
 func (b Boxes) Fetcher(ctx context.Context, files tree.Tree) (*Box, error) {
-	return b.start(ctx, sandbox.Spec{FillCache: true, Env: b.Access.Env}, true, files.Edits())
+	// Through a go.sum that is a symlink, say, go would write into the cache.
+	edits, withheld := files.Edits(), tree.Edits{}
+	for name, file := range edits {
+		if file.Mode != tree.Symlink {
+			continue
+		}
+		if _, inside := files.Resolve(name); !inside {
+			withheld[name] = file
+			delete(edits, name)
+		}
+	}
+	box, err := b.start(ctx, sandbox.Spec{FillCache: true, Env: b.Access.Env}, true, edits)
+	if err == nil {
+		box.withheld = withheld
+	}
+	return box, err
+}
+
+// Collect returns the workspace as if the withheld symlinks had been there.
+func (b *Box) Collect(base tree.Tree) (tree.Tree, error) {
+	files, err := b.Sandbox.Collect(base)
+	if err != nil {
+		return files, err
+	}
+	maps.DeleteFunc(b.withheld, func(name string, _ *tree.File) bool { return files.File(name) != nil })
+	return files.With(b.withheld)
 }
 
 // Builder returns an offline sandbox with files, which can be saved as a snapshot.
@@ -113,7 +141,7 @@ func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error 
 	fmt.Fprintf(log, "%s$ %s\n", strings.TrimPrefix(dir+" ", ". "), shown)
 	var excerpt text.Excerpt
 	status, err := b.Exec(sandbox.Command{Args: command, Dir: dir, Env: env, Stdout: io.MultiWriter(log, &excerpt)})
-	networkErr := b.gate.RelayFailure()
+	networkErr := b.gate.NetworkFailure()
 	switch {
 	case err != nil || status == 0:
 		return err

@@ -61,7 +61,7 @@ func (p *outputPipe) sendWhatIsBuffered(buffer []byte, send func([]byte)) {
 	}
 	_ = raw.Read(func(fd uintptr) bool {
 		for total := 0; total < maxPipeBytes; {
-			n, _ := syscall.Read(int(fd), buffer) //nolint:gosec // a file descriptor
+			n, _ := syscall.Read(int(fd), buffer)
 			if n <= 0 {
 				break
 			}

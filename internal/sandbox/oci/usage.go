@@ -58,7 +58,7 @@ func usageOf(pids []int) Usage {
 			if !strings.HasSuffix(target, " (deleted)") || syscall.Stat(link, &stat) != nil {
 				continue
 			}
-			id := fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert,gosec // Dev's type varies by platform
+			id := fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev's type varies by platform
 			if seen[id] {
 				continue
 			}

@@ -1,6 +1,7 @@
 package gomod
 
 import (
+	"fmt"
 	"go/version"
 	"maps"
 	"path"
@@ -46,8 +47,16 @@ func (r *reader) dependenciesOf(m *Module) []Dependency {
 	replacements := replacementsOf(m)
 	var dependencies []Dependency
 	for _, name := range slices.Sorted(maps.Keys(required)) {
-		if d := replacements.apply(required[name]); d.InEffect.Version != "" && !m.hasSibling(name) {
+		switch d := replacements.apply(required[name]); {
+		case m.Workspace != nil && m.Workspace.memberPaths[name]:
+		case d.InEffect.Version != "":
 			dependencies = append(dependencies, d)
+		default:
+			m.ReplacedByDirectory = append(m.ReplacedByDirectory, name)
+			if dir := d.InEffect.Path; path.IsAbs(dir) || r.files.File(path.Join(path.Dir(d.File), dir, "go.mod")) == nil {
+				reason := fmt.Sprintf("line %d replaces %s with %s, which is not among the repository's files; scan a directory that holds both", d.Line, name, dir)
+				r.Problems = append(r.Problems, Problem{d.File, reason})
+			}
 		}
 	}
 	return dependencies
@@ -71,46 +80,37 @@ func (r *reader) downloaded(m *Module) []module.Version {
 	return found
 }
 
-func (m *Module) hasSibling(modulePath string) bool {
-	return m.Workspace != nil && slices.ContainsFunc(m.Workspace.Members, func(other *Module) bool { return other.Path == modulePath })
+// replacements holds the directives that have a say, the strongest table first.
+type replacements []replacementTable
+
+type replacementTable map[module.Version]replacement
+
+type replacement struct {
+	*modfile.Replace
+	file string
 }
 
-// replacements holds the directives of each file that has a say, the strongest first.
-type replacements []replacementFile
-
-type replacementFile struct {
-	name       string
-	directives map[module.Version]*modfile.Replace
+func (t replacementTable) with(file string, directives []*modfile.Replace) replacementTable {
+	for _, directive := range directives {
+		t[directive.Old] = replacement{directive, file}
+	}
+	return t
 }
 
 func replacementsOf(m *Module) replacements {
-	var all replacements
-	add := func(name string, directives []*modfile.Replace) {
-		file := replacementFile{name, map[module.Version]*modfile.Replace{}}
-		for _, directive := range directives {
-			file.directives[directive.Old] = directive
-		}
-		if len(directives) > 0 {
-			all = append(all, file)
-		}
-	}
+	own := replacementTable{}.with(m.ManifestPath(), m.File.Replace)
 	if m.Workspace == nil {
-		add(m.ManifestPath(), m.File.Replace)
-		return all
+		return replacements{own}
 	}
-	add(m.Workspace.ManifestPath(), m.Workspace.File.Replace)
-	for _, member := range append([]*Module{m}, m.Workspace.Members...) {
-		add(member.ManifestPath(), member.File.Replace)
-	}
-	return all
+	return replacements{m.Workspace.replacements, own, m.Workspace.memberReplacements}
 }
 
 func (all replacements) apply(d Dependency) Dependency {
 	d.InEffect = d.Required
-	for _, file := range all {
+	for _, table := range all {
 		for _, old := range []module.Version{d.Required, {Path: d.Required.Path}} {
-			if directive := file.directives[old]; directive != nil {
-				d.InEffect, d.Replaces, d.File, d.Line = directive.New, old, file.name, directive.Syntax.Start.Line
+			if directive, found := table[old]; found {
+				d.InEffect, d.Replaces, d.File, d.Line = directive.New, old, directive.file, directive.Syntax.Start.Line
 				return d
 			}
 		}

@@ -15,7 +15,8 @@ const (
 	maxArgumentBytes       = 4096
 )
 
-func isDockerfile(base string) bool {
+// IsDockerfile reports whether a file of this name is a Dockerfile.
+func IsDockerfile(base string) bool {
 	base = strings.ToLower(base)
 	if slices.Contains([]string{".dockerignore", ".go", ".md", ".txt", ".tmpl", ".tpl", ".template", ".j2", ".in", ".orig", ".bak"}, path.Ext(base)) {
 		return false
@@ -50,7 +51,7 @@ func dockerfilePins(data []byte) ([]Pin, error) {
 			}
 		}
 		if strings.Contains(image, "@") {
-			pin.Frozen = "its image is pinned by digest"
+			pin.Frozen, pin.Hidden = "its image is pinned by digest", release.Floats()
 		}
 		pins = append(pins, pin)
 	}
@@ -93,7 +94,7 @@ func stageImages(data []byte) (images []string, nodes []*parser.Node, err error)
 }
 
 func releaseOfImage(image string) (Release, bool) {
-	image, digest, _ := strings.Cut(image, "@")
+	image, _, _ = strings.Cut(image, "@")
 	name, tag, _ := strings.Cut(path.Base(image), ":")
 	if name != "golang" {
 		return "", false
@@ -101,8 +102,8 @@ func releaseOfImage(image string) (Release, bool) {
 	if release := releasePattern().FindString(tag); release != "" {
 		return Release(release), true
 	}
-	// An empty tag is an argument without a default, and a bare digest hides the release.
-	return Latest, digest == "" && !strings.HasSuffix(image, ":") && !strings.HasPrefix(tag, "-")
+	// An empty tag is an argument without a default.
+	return Latest, !strings.HasSuffix(image, ":") && !strings.HasPrefix(tag, "-")
 }
 
 // findSpelling finds the occurrence of release that decides a stage's image,

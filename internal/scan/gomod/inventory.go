@@ -38,6 +38,8 @@ type Module struct {
 	// Workspace is the go.work that uses the module, or nil.
 	Workspace    *Workspace
 	Dependencies []Dependency
+	// ReplacedByDirectory are the required modules that have no version to judge.
+	ReplacedByDirectory []string
 	// Pins are the places that choose the Go release for this module.
 	Pins []Pin
 	// VendorDir is the vendor directory that builds use, or "".
@@ -49,6 +51,9 @@ type Workspace struct {
 	Dir     string
 	File    *modfile.WorkFile
 	Members []*Module
+
+	memberPaths                      map[string]bool
+	replacements, memberReplacements replacementTable
 }
 
 // ManifestPath returns the path of the module's go.mod.
@@ -155,10 +160,13 @@ func (r *reader) readWorkspace(name string) {
 		r.problem(name, err)
 		return
 	}
-	workspace := &Workspace{Dir: path.Dir(name), File: file}
+	workspace := &Workspace{Dir: path.Dir(name), File: file, memberPaths: map[string]bool{}, memberReplacements: replacementTable{}}
+	workspace.replacements = replacementTable{}.with(name, file.Replace)
 	for _, use := range file.Use {
 		if m := r.byDir[path.Join(workspace.Dir, use.Path)]; m != nil {
 			m.Workspace, workspace.Members = workspace, append(workspace.Members, m)
+			workspace.memberPaths[m.Path] = true
+			workspace.memberReplacements.with(m.ManifestPath(), m.File.Replace)
 		}
 	}
 }
@@ -217,12 +225,12 @@ func (inv Inventory) WithDependents(modules []*Module) []*Module {
 			users[used] = append(users[used], m)
 		}
 	}
-	affected := map[*Module]bool{}
+	affected, workspaces := map[*Module]bool{}, map[*Workspace]bool{nil: true}
 	for queue := slices.Clone(modules); len(queue) > 0; queue = queue[1:] {
 		if m := queue[0]; !affected[m] {
 			affected[m] = true
-			if queue = append(queue, users[m]...); m.Workspace != nil {
-				queue = append(queue, m.Workspace.Members...)
+			if queue = append(queue, users[m]...); !workspaces[m.Workspace] {
+				workspaces[m.Workspace], queue = true, append(queue, m.Workspace.Members...)
 			}
 		}
 	}

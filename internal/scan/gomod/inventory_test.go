@@ -45,7 +45,8 @@ func TestGoInEffect(t *testing.T) {
 		"1.22.3 a/go.mod":     {"a/go.mod", "module m\ngo 1.22.3"},
 		"1.23.1 a/go.mod":     {"a/go.mod", "module m\ngo 1.22.3\ntoolchain go1.23.1 // pinned"},
 		"1.22 Dockerfile":     {"a/go.mod", "module m\ntoolchain go1.23.1", "Dockerfile", "FROM golang:1.22"},
-		"latest a/Dockerfile": {"a/go.mod", "module m\ngo 1.22.3", "a/Dockerfile", "FROM golang:1-alpine"},
+		"latest a/Dockerfile": {"a/go.mod", "module m\ngo 1.22", "a/Dockerfile", "FROM golang:1-alpine"},
+		"1.21.3 a/go.mod":     {"a/go.mod", "module m\ngo 1.21.3", "a/Dockerfile", "FROM golang", "a/.devcontainer/Dockerfile", "FROM golang:1.25"},
 		"1.24 a/.go-version":  {"a/go.mod", "module m", ".go-version", "1.20", "a/.go-version", "1.24"},
 	} {
 		if effect := read(files...).Modules[0].GoInEffect("1.26.8"); fmt.Sprint(effect.Release, " ", effect.File) != want {

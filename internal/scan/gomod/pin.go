@@ -25,6 +25,8 @@ type Pin struct {
 	IsGoLine bool
 	// Frozen says why the pin cannot be raised by editing Release, if it cannot.
 	Frozen string
+	// Hidden means that a digest holds a floating tag at some release that the file does not show.
+	Hidden bool
 }
 
 func pinAt(data []byte, offset int, release Release) Pin {
@@ -41,7 +43,7 @@ func pinReader(base string) func([]byte) ([]Pin, error) {
 	case "mise.toml", ".mise.toml":
 		return versionFilePins(`(?im)^[ \t]*"?(?:golang|go)"?[ \t]*=[ \t]*(?:\{[ \t]*version[ \t]*=[ \t]*|\[[ \t]*)?["'](\d[^"']*|latest)`)
 	}
-	if isDockerfile(base) {
+	if IsDockerfile(base) {
 		return dockerfilePins
 	}
 	return nil
@@ -70,10 +72,10 @@ func (r *reader) assignPins(pinFiles []string) {
 	slices.SortStableFunc(pinFiles, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	for _, name := range pinFiles {
 		pins := r.pinsIn(name)
-		if len(pins) == 0 {
+		if len(pins) == 0 || strings.Contains("/"+name, "/.devcontainer/") { // it builds nothing that ships
 			continue
 		}
-		if isDockerfile(path.Base(name)) {
+		if IsDockerfile(path.Base(name)) {
 			for _, m := range r.builtBy(path.Dir(name)) {
 				m.Pins = append(m.Pins, pins...)
 			}
@@ -92,8 +94,9 @@ func (r *reader) assignPins(pinFiles []string) {
 		}
 		slices.SortStableFunc(m.Pins, func(a, b Pin) int { return strings.Compare(a.File, b.File) })
 		toolchains, goLines := m.manifestPins()
-		if m.Pins = append(toolchains, m.Pins...); len(m.Pins) == 0 {
-			m.Pins = goLines
+		m.Pins = append(toolchains, m.Pins...)
+		if !slices.ContainsFunc(m.Pins, func(pin Pin) bool { return pin.Release != Latest }) {
+			m.Pins = append(goLines, m.Pins...)
 		}
 	}
 }

@@ -51,11 +51,18 @@ func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, file
 		if err != nil {
 			return err
 		}
-		answers, err := analyse(ctx, boxes, files, inventory.Module(scanner.InTree(project.Dir)), questions)
+		m := inventory.Module(scanner.InTree(project.Dir))
+		answers, err := analyse(ctx, boxes, files, m, questions)
 		if _, limit := errors.AsType[sandbox.LimitError](err); limit || gobox.IsFailure(err) {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("reachability in %s is unknown: %v", project.Name, err))
 		} else if err != nil {
 			return err
+		}
+		leftOut := importsLeftOut(files, inventory, m)
+		for _, question := range questions {
+			if answers[question.ID].reachability.Unreachable() && mayApplyElsewhere(question, leftOut) {
+				delete(answers, question.ID)
+			}
 		}
 		for i, f := range result.Findings {
 			a, answered := answers[questionID(i)]

@@ -30,7 +30,7 @@ func supervise() (complaint string) {
 		// A stopped guest would miss the end of the stream, so stopping it ends the sandbox too.
 		var status syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil); {
-		case err == syscall.EINTR: //nolint:errorlint // a bare errno
+		case err == syscall.EINTR:
 		case err != nil:
 			return err.Error()
 		case pid == guest && !status.Exited():

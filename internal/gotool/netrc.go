@@ -1,0 +1,37 @@
+package gotool
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// netrcLogin returns the login that the go command would send to a proxy: only
+// over https, and never netrc's default entry.
+func netrcLogin(proxy *url.URL) secret.Login {
+	if proxy.Scheme != "https" {
+		return secret.Login{}
+	}
+	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(os.Getenv("HOME"), ".netrc")))
+	entry := map[string]string{}
+	for line := range strings.Lines(string(text.Decode(data))) {
+		for words := strings.Fields(line); len(words) > 0 && !strings.HasPrefix(words[0], "#"); words = words[min(2, len(words)):] {
+			if words[0] == "machine" || words[0] == "default" {
+				clear(entry)
+			}
+			if words[0] == "default" || len(words) == 1 {
+				break
+			}
+			entry[words[0]] = words[1]
+			if strings.EqualFold(entry["machine"], proxy.Host) && entry["login"] != "" && entry["password"] != "" {
+				return secret.NewLogin(entry["login"], entry["password"])
+			}
+		}
+	}
+	return secret.Login{}
+}
