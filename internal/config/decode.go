@@ -39,7 +39,7 @@ func decodeDocument(data []byte, v any) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		return fmt.Errorf("%w; correct the YAML", err)
+		return fmt.Errorf("%w; correct the YAML (tabs, no-break spaces and ``` fences are common causes)", err)
 	}
 	if decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
 		return fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", second.Line)

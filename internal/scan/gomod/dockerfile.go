@@ -2,9 +2,11 @@ package gomod
 
 import (
 	"bytes"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
@@ -73,6 +75,8 @@ func stageImages(data []byte) (images []string, nodes []*parser.Node, err error)
 	}
 	for _, node := range file.AST.Children {
 		switch instruction := strings.ToLower(node.Value); {
+		case isGarbledFrom(node.Original):
+			return nil, nil, fmt.Errorf("line %d holds an invisible character, such as a no-break space", node.StartLine)
 		case instruction == "arg" && len(images) == 0:
 			for word := node.Next; word != nil && len(arguments) < maxDockerfileArguments; word = word.Next {
 				if name, value, hasDefault := strings.Cut(word.Value, "="); hasDefault {
@@ -91,6 +95,12 @@ func stageImages(data []byte) (images []string, nodes []*parser.Node, err error)
 		}
 	}
 	return images, nodes, nil
+}
+
+// isGarbledFrom spots a FROM line that was pasted from a page or a terminal.
+func isGarbledFrom(line string) bool {
+	first, _, _ := strings.Cut(strings.ToLower(line), " ")
+	return strings.Contains(first, "from") && strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && !unicode.IsPrint(r) })
 }
 
 func releaseOfImage(image string) (Release, bool) {

@@ -55,6 +55,14 @@ func TestGoInEffect(t *testing.T) {
 	}
 }
 
+func TestAPastedFromLineIsAProblem(t *testing.T) {
+	for _, line := range []string{"FROM\u00a0golang:1.22", "FROM golang:1.22\u00a0AS a", "\x1b[1mFROM golang:1.22"} {
+		if problems := read("go.mod", "module m", "Dockerfile", line).Problems; len(problems) != 1 {
+			t.Errorf("%q: %v", line, problems)
+		}
+	}
+}
+
 // Whatever a file holds, a pin points at the text of its release.
 func FuzzPins(f *testing.F) {
 	f.Add("ARG V=1.22.1\nFROM golang:${V}-alpine AS a\nFROM a")

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -104,7 +103,7 @@ func (r *reader) assignPins(pinFiles []string) {
 func (r *reader) pinsIn(name string) []Pin {
 	var pins []Pin
 	data, err := r.read(name)
-	if err == nil && !text.IsBinary(data) {
+	if err == nil {
 		pins, err = pinReader(path.Base(name))(data)
 	}
 	if err != nil {
