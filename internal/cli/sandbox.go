@@ -91,7 +91,8 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 		files, err = git.Files(ctx, ".")
 		return err
 	})
-	box, err := a.sandboxes().Start(ctx, sandbox.Spec{Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...)})
+	here, _ := os.Getwd() // listing it reports a failure
+	box, err := a.sandboxes().Start(ctx, sandbox.Spec{Name: here, Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...)})
 	if err != nil {
 		return err
 	}

@@ -66,3 +66,11 @@ func Tolerable(f Finding, cleared []Finding) bool {
 	}
 	return false
 }
+
+// Objection says why a new finding that is not Tolerable stops a change.
+func Objection(f Finding) string {
+	if f.FixedIn != "" {
+		return f.ID + " in " + f.Package
+	}
+	return f.ID + " in " + f.Package + ", which has no fix (an ignore entry for it would accept that)"
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/fixer"
@@ -22,6 +23,8 @@ type attempt struct {
 	// Refusal says why the bumps could not be made; then there is no diff or proof.
 	Refusal string   `json:"refusal,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// SideEffect is something besides the bumps that may be why a step failed.
+	SideEffect string `json:"side_effect,omitempty"`
 
 	dir   string
 	proof proof.Proof
@@ -69,7 +72,9 @@ func (j *job) resolve(ctx context.Context, a attempt) (attempt, error) {
 	if err != nil {
 		return a, err
 	}
-	a.Notes = resolution.Notes
+	if a.Notes, a.SideEffect = resolution.Notes, resolution.RaisedMinimum; a.SideEffect != "" {
+		a.Notes = append(a.Notes, a.SideEffect)
+	}
 	defer end(string(proof.Passed), "")
 	return a, j.dir.Write(a.diffFile(), diff)
 }
@@ -79,7 +84,8 @@ func describe(bumps []fixer.Bump) []string {
 	for i, bump := range bumps {
 		names[i] = bump.Package + " to " + bump.To
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // explain says why an attempt's last bump was not delivered.
@@ -95,6 +101,9 @@ func (a attempt) explain(bump fixer.Bump) string {
 	reason := fmt.Sprintf("the upgrade to %s %s the step \"%s\"", bump.To, verb, step.Title())
 	if step.Log != "" {
 		reason += " (" + step.Log + ")"
+	}
+	if a.SideEffect != "" && step.Status == proof.Failed && step.Name != proof.Rescan {
+		reason += "; with it " + a.SideEffect
 	}
 	return reason + "\n" + step.Detail
 }

@@ -43,7 +43,7 @@ type Request struct {
 
 // Pipeline holds what fixing needs from the machine and its operator.
 type Pipeline struct {
-	// Boxes takes its level and limits from the request.
+	// Boxes takes its level, limits and name from the request.
 	Boxes   gobox.Boxes
 	Modules gotool.Modules
 	// Library is that of AdvisoriesOf.
@@ -77,7 +77,7 @@ type job struct {
 func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job, error) {
 	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show)}
 	j.Library.Emit = j.emit
-	j.Boxes.Level, j.Boxes.Limits = request.Isolation, request.Limits
+	j.Boxes.Level, j.Boxes.Limits, j.Boxes.Name = request.Isolation, request.Limits, path.Base(request.Checkout.Root)
 	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(egressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
 	j.fixer = golang.Fixer{
 		Boxes: j.Boxes, Modules: p.Modules, Submodules: request.Checkout.Submodules,

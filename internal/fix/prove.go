@@ -151,7 +151,7 @@ func (p *prover) rescan(ctx context.Context) error {
 		}
 		for _, f := range brought {
 			if !finding.Tolerable(f, gone) {
-				objections = append(objections, fmt.Sprintf("new: %s in %s %s", f.ID, f.Package, f.Version))
+				objections = append(objections, "new: "+finding.Objection(f))
 			}
 		}
 		if len(gone) == 0 && len(objections) == 0 {

@@ -66,7 +66,7 @@ func (p *Plan) Choose(c Choice) error {
 func (c Choice) obstacle(version string, cleared, brought []finding.Finding) (string, error) {
 	brought = finding.Select(brought, func(f finding.Finding) bool { return !finding.Tolerable(f, cleared) && !c.Ignored(f) })
 	if len(brought) > 0 {
-		return "brings in " + text.List(finding.IDs(brought), 2), nil
+		return "brings in " + finding.Objection(brought[0]), nil
 	}
 	return c.Obstacle(version)
 }

@@ -75,7 +75,7 @@ func (f Fix) Title() string {
 			packages = append(packages, name)
 		}
 	}
-	what := text.Count(len(finding.IDs(f.Fixed)), "security finding")
+	what := text.Count(len(f.Fixed), "security finding")
 	if len(packages) == 1 {
 		return text.Line(fmt.Sprintf("Upgrade %s to fix %s", packages[0], what))
 	}

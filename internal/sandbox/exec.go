@@ -38,7 +38,7 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 	if !command.Service {
 		defer s.withinTimeout()()
 	}
-	dir := path.Join(WorkDir, command.Dir)
+	dir := path.Join(s.workspace(), command.Dir)
 	request := wire.Request{
 		Op: wire.OpExec, Args: command.Args, Dir: dir, Merge: command.Stderr == nil,
 		Env: slices.Concat(s.env, []string{"PWD=" + dir}, command.Env),

@@ -32,6 +32,8 @@ type Spec struct {
 	// Gate is the only way out. Without one there is none.
 	Gate *egress.Gate
 	Env  []string
+	// Name is the workspace's directory below WorkDir. Some tests depend on what theirs is called.
+	Name string
 	// From is the snapshot that gives the workspace and home directory. Changes
 	// to them are dropped with the sandbox.
 	From Snapshot

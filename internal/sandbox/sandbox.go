@@ -80,7 +80,7 @@ func (s *Sandbox) connect() (err error) {
 	})
 	s.workers.Go(s.watch)
 	s.workers.Go(s.watchDisk)
-	setup := wire.Request{Op: wire.OpSetup, Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
+	setup := wire.Request{Op: wire.OpSetup, Dir: s.workspace(), Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
 	defer time.AfterFunc(startTimeout, func() { s.end(fmt.Errorf("no answer within %s", startTimeout)) }).Stop()
 	return s.call(setup, awaitReply)
 }
@@ -129,13 +129,15 @@ func (s *Sandbox) withinTimeout() (done func() bool) {
 	return time.AfterFunc(s.spec.Limits.Timeout, func() { s.exceed(Timeout) }).Stop
 }
 
+func (s *Sandbox) workspace() string { return filepath.Join(WorkDir, filepath.Base(s.spec.Name)) }
+
 // Put carries out edits in the workspace.
 func (s *Sandbox) Put(edits tree.Edits) error {
 	if len(edits) == 0 {
 		return nil
 	}
 	defer s.withinTimeout()()
-	return s.call(wire.Request{Op: wire.OpPut}, func(stream net.Conn) error {
+	return s.call(wire.Request{Op: wire.OpPut, Dir: s.workspace()}, func(stream net.Conn) error {
 		if err := errors.Join(edits.WriteTar(stream), stream.Close()); err != nil {
 			return err
 		}
@@ -151,7 +153,7 @@ func (s *Sandbox) Collect(base tree.Tree) (tree.Tree, error) {
 	}
 	defer s.withinTimeout()()
 	var result tree.Tree
-	err = s.call(wire.Request{Op: wire.OpCollect, Sums: sums}, func(stream net.Conn) error {
+	err = s.call(wire.Request{Op: wire.OpCollect, Dir: s.workspace(), Sums: sums}, func(stream net.Conn) error {
 		if err := awaitReply(stream); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ const (
 	buildCommand = "go build -o /dev/null ./..."
 	testCommand  = "go test -json -count=1 ./..."
 	// `go test` fails in a module without packages, such as one that only pins tools.
-	testIfAnyCommand = `if [ -n "$(go list -e ./...)" ]; then ` + testCommand + `; else echo '{"Action":"skip","Package":"."}'; fi`
+	testIfAnyCommand = `packages=$(go list -e ./...); if [ -n "$packages" ]; then ` + testCommand + `; else echo '{"Action":"skip","Package":"."}'; fi`
 )
 
 // Affected returns the modules of changed whose builds the edits can alter.

@@ -28,6 +28,8 @@ func (r Refusal) Error() string { return string(r) }
 type Resolution struct {
 	Files tree.Tree
 	Notes []string
+	// RaisedMinimum says so if a go line went up, which can break code by itself.
+	RaisedMinimum string
 }
 
 // An upgrade can pull in a vulnerable version of something else, whose upgrade can too.
@@ -202,7 +204,8 @@ func (e *editor) finish(base tree.Tree) (Resolution, error) {
 	if err != nil {
 		return Resolution{}, err
 	}
-	return Resolution{files, append(e.notes, otherMentions(base, files, e.Scanner.Scope)...)}, nil
+	moves := Moves(base, files, e.Scanner.Options, nil)
+	return Resolution{files, append(e.notes, otherMentions(files, moves, e.Scanner.Scope)...), raisedMinimum(moves)}, nil
 }
 
 func isGoFile(name string) bool {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
@@ -48,6 +49,11 @@ func regenerate(box *gobox.Box, log io.Writer, files tree.Tree, dir string) (tre
 }
 
 func (e *editor) rememberVendoring(modules []*gomod.Module) error {
+	for _, m := range modules {
+		if m.VendorDir != "" && gomod.Minimum(m.GoLine()).Compare("1.14.0") < 0 {
+			e.notef("the go command ignores %s below go 1.14, so the proof's builds may not have used it", m.VendorDir)
+		}
+	}
 	for _, dir := range VendorDirs(modules) {
 		if _, known := e.vendorBefore[dir]; known {
 			continue
@@ -72,6 +78,10 @@ func (e *editor) regenerateVendoring(base tree.Tree) error {
 		if e.files, err = regenerate(e.box, e.log, e.files, dir); err != nil {
 			return err
 		}
+		if !sameVendoredVersions(base, e.vendorBefore[dir], dir) {
+			e.notef("%s did not match go.mod before the change, so all of it is regenerated", dir)
+			continue
+		}
 		local, localErr := e.vendorBefore[dir].EditsTo(base)
 		bumped, bumpedErr := e.vendorBefore[dir].EditsTo(e.files)
 		if err := errors.Join(localErr, bumpedErr); err != nil {
@@ -94,6 +104,20 @@ func (e *editor) regenerateVendoring(base tree.Tree) error {
 	return err
 }
 
+// sameVendoredVersions tells local edits from a vendor directory that is out of date.
+func sameVendoredVersions(a, b tree.Tree, dir string) bool {
+	versions := func(files tree.Tree) (lines []string) {
+		list, _ := files.Read(path.Join(dir, "modules.txt"), gomod.MaxFileBytes)
+		for line := range strings.Lines(string(text.Decode(list))) {
+			if strings.HasPrefix(line, "# ") {
+				lines = append(lines, strings.TrimSpace(line))
+			}
+		}
+		return lines
+	}
+	return slices.Equal(versions(a), versions(b))
+}
+
 // CheckVendoring returns the files of changed's vendor directory that regenerating
 // would not leave as they are, but for local edits that base had and still fit.
 func (f Fixer) CheckVendoring(ctx context.Context, base, changed tree.Tree, dir string, log io.Writer) ([]string, error) {
@@ -110,7 +134,7 @@ func (f Fixer) CheckVendoring(ctx context.Context, base, changed tree.Tree, dir 
 	}
 	fmt.Fprintln(log, "# the same on the unchanged tree, to tell its local edits")
 	regeneratedBase, err := f.regenerateAfresh(ctx, base, dir, log)
-	if gobox.IsFailure(err) {
+	if gobox.IsFailure(err) || err == nil && !sameVendoredVersions(base, regeneratedBase, dir) {
 		return differing.Paths(), nil
 	}
 	edited, editedErr := base.EditsTo(changed)

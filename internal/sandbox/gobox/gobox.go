@@ -26,7 +26,9 @@ type Boxes struct {
 	Manager *sandbox.Manager
 	Level   sandbox.Level
 	Limits  sandbox.Limits
-	Go      gotool.Env
+	// Name is that of the checkout's directory.
+	Name string
+	Go   gotool.Env
 	// Access must include the go preset.
 	Access    preset.Access
 	LogEgress func(egress.Decision)
@@ -94,7 +96,7 @@ func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits 
 	if b.Go.MayDownloadToolchains() {
 		toolchain = "auto"
 	}
-	spec.Level, spec.Limits, spec.Cache = b.Level, b.Limits, cacheName
+	spec.Level, spec.Limits, spec.Name, spec.Cache = b.Level, b.Limits, b.Name, cacheName
 	spec.Env = slices.Concat(spec.Env, []string{"GOMODCACHE=" + sandbox.CacheDir + "/mod", "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=" + toolchain, "CI=true"})
 	policy := b.Access.Policy
 	if !online {

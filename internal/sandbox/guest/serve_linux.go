@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -62,13 +63,13 @@ func (s *server) handle(stream net.Conn) {
 	switch request.Op {
 	case wire.OpSetup:
 		s.processLimit.Store(int64(request.Processes))
-		reply = wire.ReplyTo(s.network.start(request.Forward))
+		reply = wire.ReplyTo(errors.Join(os.MkdirAll(request.Dir, 0o750), s.network.start(request.Forward)))
 	case wire.OpExec:
 		reply = execute(stream, request, int(s.processLimit.Load()))
 	case wire.OpPut:
-		reply = wire.ReplyTo(put(stream))
+		reply = wire.ReplyTo(put(stream, request.Dir))
 	case wire.OpCollect:
-		edits, err := collect(request.Sums)
+		edits, err := collect(request.Dir, request.Sums)
 		if wire.Send(stream, wire.ReplyTo(err)) == nil && err == nil {
 			_ = edits.WriteTar(stream) // the host sees a stream that was cut short
 		}
@@ -79,9 +80,9 @@ func (s *server) handle(stream net.Conn) {
 	_ = wire.Send(stream, reply)
 }
 
-func put(stream io.Reader) error {
+func put(stream io.Reader, dir string) error {
 	defer func() { _, _ = io.Copy(io.Discard, stream) }() // the host listens only once it has sent everything
-	root, err := os.OpenRoot(wire.WorkDir)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -89,12 +90,12 @@ func put(stream io.Reader) error {
 	return tree.Extract(stream, root)
 }
 
-func collect(base map[string]string) (tree.Edits, error) {
-	names, err := tree.Walk(wire.WorkDir)
+func collect(dir string, base map[string]string) (tree.Edits, error) {
+	names, err := tree.Walk(dir)
 	if err != nil {
 		return nil, err
 	}
-	files, err := tree.FromDir(wire.WorkDir, names)
+	files, err := tree.FromDir(dir, names)
 	if err != nil {
 		return nil, err
 	}

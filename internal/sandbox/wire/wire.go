@@ -69,8 +69,9 @@ type Request struct {
 	Forward []string `json:"forward,omitempty"`
 
 	Args []string `json:"args,omitempty"`
-	Dir  string   `json:"dir,omitempty"`
-	Env  []string `json:"env,omitempty"`
+	// Dir is where a command runs, and for other requests the workspace.
+	Dir string   `json:"dir,omitempty"`
+	Env []string `json:"env,omitempty"`
 	// Merge sends standard error into standard output, in order.
 	Merge bool `json:"merge,omitempty"`
 
