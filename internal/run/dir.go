@@ -97,13 +97,18 @@ func (d *Dir) claim(ctx context.Context) (err error) {
 		return fault.Input("another caulk is working on %s; wait for it, or watch it with `caulk status`", d.Path)
 	}
 	if err == nil {
-		d.mendLogs()
+		d.mend()
 	}
 	return err
 }
 
-// mendLogs ends a line that a kill cut short, so that it spoils no later one.
-func (d *Dir) mendLogs() {
+// mend clears up after a kill: it drops half-written files, and ends a line that
+// was cut short, so that it spoils no later one.
+func (d *Dir) mend() {
+	partials, _ := fs.Glob(os.DirFS(d.Path), disk.PartialPattern)
+	for _, name := range partials {
+		_ = os.Remove(d.File(name))
+	}
 	logs, _ := fs.Glob(os.DirFS(d.Path), "*.jsonl")
 	for _, name := range logs {
 		if data, err := os.ReadFile(d.File(name)); err == nil && len(data) > 0 && data[len(data)-1] != '\n' {
