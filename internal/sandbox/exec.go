@@ -108,7 +108,7 @@ func (s *Sandbox) blameLimit(reply wire.Reply) {
 		s.exceed(Processes)
 	case s.container.OutOfMemory():
 		s.exceed(Memory)
-	case s.diskMayBeFull():
+	case reply.Status != 0 || s.diskMayBeFull():
 		s.checkDisk()
 	}
 }
