@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 
@@ -29,7 +30,7 @@ type Host struct {
 // spelling of an address that a C library would take.
 func ParseHost(s string) (Host, error) {
 	malformed := fmt.Errorf("%q is not a valid host name or address", text.Shorten(s, 80))
-	if len(s) > 4*maxNameBytes {
+	if len(s) > 4*maxNameBytes || !utf8.ValidString(s) {
 		return Host{}, malformed
 	}
 	if addr, err := netip.ParseAddr(s); err == nil {
@@ -38,9 +39,10 @@ func ParseHost(s string) (Host, error) {
 		}
 		return Host{addr: addr.Unmap()}, nil
 	}
-	name, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(s)
+	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	name, err := profile.ToASCII(s)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || len(name) > maxNameBytes {
+	if again, _ := profile.ToASCII(name); err != nil || again != name || len(name) > maxNameBytes {
 		return Host{}, malformed
 	}
 	labels := strings.Split(name, ".")
