@@ -6,7 +6,7 @@ import (
 )
 
 func loadNPM(ctx context.Context, a *Access) error {
-	setting, err := ask(ctx, nil, "npm", "config", "get", "registry")
+	setting, err := ask(ctx, []string{"npm_config_update_notifier=false"}, "npm", "config", "get", "registry")
 	if err != nil {
 		return err
 	}
