@@ -40,7 +40,10 @@ type prover struct {
 	affected  []*gomod.Module
 
 	// base is the source as the go command can read it.
-	base       tree.Tree
+	base          tree.Tree
+	baseInventory gomod.Inventory
+	// edits turn base into changed.
+	edits      tree.Edits
 	baseSuites []proof.Suite
 	// covered are the directories of all modules that the proof's suites check.
 	covered                       map[string]bool

@@ -37,7 +37,11 @@ func (p *prover) chooseSuites(ctx context.Context) (suites []proof.Suite, err er
 	if p.base, err = golang.Readable(p.source); err != nil {
 		return nil, err
 	}
-	p.baseSuites, p.covered = p.fixer.Suites(p.base, gomod.Read(p.base, p.Scan.Scope)), map[string]bool{}
+	if p.edits, err = p.base.EditsTo(p.changed); err != nil {
+		return nil, err
+	}
+	p.baseInventory = gomod.Read(p.base, p.Scan.Scope)
+	p.baseSuites, p.covered = p.fixer.Suites(p.base, p.baseInventory), map[string]bool{}
 	affected := map[string]bool{}
 	for _, m := range p.affected {
 		affected[m.Dir] = true
@@ -50,8 +54,8 @@ func (p *prover) chooseSuites(ctx context.Context) (suites []proof.Suite, err er
 			}
 		}
 	}
-	p.downloadBase = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.base, p.claim.baselineDir) })
-	p.downloadChanged = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.changed, p.claim.dir) })
+	p.downloadBase = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.base, p.baseInventory, p.claim.baselineDir) })
+	p.downloadChanged = sync.OnceValues(func() ([]string, error) { return p.download(ctx, p.changed, p.inventory, p.claim.dir) })
 	return suites, nil
 }
 
@@ -90,12 +94,8 @@ func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (d
 	if done.Go, err = p.downloadChanged(); err != nil {
 		return done, err
 	}
-	edits, err := p.base.EditsTo(p.changed)
-	if err != nil {
-		return done, err
-	}
 	after := func(logDir string) error {
-		return p.inFreshSandbox(ctx, edits, suite, logDir, func(runner proof.Runner) (err error) {
+		return p.inFreshSandbox(ctx, p.edits, suite, logDir, func(runner proof.Runner) (err error) {
 			done.Isolation, done.MemoryLimitBy = p.Isolation, runner.Sandbox.MemoryEnforcement()
 			done.Steps, err = runner.After(suite, before)
 			return err
@@ -133,18 +133,18 @@ func (p *prover) baseline(ctx context.Context, name string) (proof.Outcomes, err
 	})
 }
 
-func (p *prover) coveredIn(files tree.Tree) []*gomod.Module {
-	return slices.DeleteFunc(gomod.Read(files, p.Scan.Scope).Modules, func(m *gomod.Module) bool { return !p.covered[m.Dir] })
+func (p *prover) coveredIn(inventory gomod.Inventory) []*gomod.Module {
+	return slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !p.covered[m.Dir] })
 }
 
-func (p *prover) download(ctx context.Context, files tree.Tree, logDir string) (releases []string, err error) {
+func (p *prover) download(ctx context.Context, files tree.Tree, inventory gomod.Inventory, logDir string) (releases []string, err error) {
 	log, err := p.dir.CreateLog(path.Join(logDir, "download.log"))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	err = p.emit.Step("download", func() (string, error) {
-		releases, err = p.fixer.Download(ctx, files, p.coveredIn(files), log)
+		releases, err = p.fixer.Download(ctx, files, p.coveredIn(inventory), log)
 		return "", err
 	})
 	return releases, err
@@ -175,6 +175,6 @@ func (p *prover) prepare(ctx context.Context) error {
 	}
 	defer log.Close()
 	return p.emit.Step("compile, before the change", func() (string, error) {
-		return "", p.fixer.Prepare(ctx, p.base, p.coveredIn(p.base), p.Revision, p.snapshot(), log)
+		return "", p.fixer.Prepare(ctx, p.base, p.coveredIn(p.baseInventory), p.Revision, p.snapshot(), log)
 	})
 }

@@ -89,7 +89,8 @@ func (m *markdown) changes(f Fix) {
 func (m *markdown) remaining(f Fix) {
 	if len(f.Unfixed) > 0 {
 		m.paragraphf("## Not fixed")
-		for _, group := range groupUnfixed(f.Unfixed)[:min(len(groupUnfixed(f.Unfixed)), mostRows)] {
+		groups := groupUnfixed(f.Unfixed)
+		for _, group := range groups[:min(len(groups), mostRows)] {
 			reason, output, _ := strings.Cut(group.Reason, "\n")
 			m.paragraphf("%s in %s (%s): %s", text.Code(group.Package+" "+group.Version), text.Code(group.Path), text.Markdown(text.List(group.ids, 8)), text.Markdown(reason))
 			if output != "" {

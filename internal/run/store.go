@@ -27,7 +27,7 @@ func (s Store) Create(ctx context.Context, path string, manifest Manifest, reque
 	if path == "" {
 		path = filepath.Join(s.Dir, manifest.ID)
 	}
-	if err := CheckUnused(path); err != nil {
+	if err := checkUnused(path); err != nil {
 		return nil, err
 	}
 	if err := disk.MkdirUnversioned(path); err != nil {
@@ -57,8 +57,8 @@ func (s Store) Create(ctx context.Context, path string, manifest Manifest, reque
 // RequestFile holds what a run was asked to do.
 const RequestFile = "request.json"
 
-// CheckUnused refuses a place for a run that holds anything.
-func CheckUnused(path string) error {
+// checkUnused refuses a place for a run that holds anything.
+func checkUnused(path string) error {
 	entries, err := os.ReadDir(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

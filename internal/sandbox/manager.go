@@ -47,7 +47,6 @@ type Spec struct {
 // Where things are inside a sandbox.
 const (
 	WorkDir  = wire.WorkDir
-	HomeDir  = wire.HomeDir
 	CacheDir = "/cache"
 	// Program is caulk itself.
 	Program = wire.GuestProgram
@@ -175,7 +174,7 @@ func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
 	}
 	mounts := append(covering(empty),
 		oci.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
-		oci.Mount{Source: filepath.Join(source, "home"), Target: HomeDir, Access: access},
+		oci.Mount{Source: filepath.Join(source, "home"), Target: wire.HomeDir, Access: access},
 		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},
 	)
 	if s.spec.Cache == "" {
