@@ -2,6 +2,8 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/data/bin:$(PATH)
 export CGO_ENABLED := 0
+# A shared cache gives back another checkout's paths, which no exclusion matches.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/cache/golangci-lint
 export RAPID_SEED ?= 1
 CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
 
