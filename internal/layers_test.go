@@ -15,9 +15,9 @@ const prefix = "github.com/caulk-project/caulk/internal/"
 // layers lists the packages from the top down. A sub-package belongs to its parent.
 var layers = [][]string{
 	{"cli"},
-	{"fix", "doctor"},
-	{"advisory", "scan", "fixer", "change", "proof", "report"},
-	{"sandbox", "egress", "git", "gotool", "run", "finding", "config"},
+	{"fix", "hunt", "starter", "doctor"},
+	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "report"},
+	{"sandbox", "egress", "image", "git", "gotool", "run", "finding", "config"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
 

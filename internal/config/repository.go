@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -20,6 +21,8 @@ type Repository struct {
 	Project `yaml:",inline"`
 	// Projects holds the settings of a monorepo's parts, by directory.
 	Projects map[string]Project `yaml:"projects" json:"projects,omitempty"`
+	// Source counts only in a folder that the operator named.
+	Source Source `yaml:"source" json:"source,omitzero"`
 }
 
 // Project says how the code in one directory is checked. Commands are shell
@@ -32,6 +35,8 @@ type Project struct {
 	Env      map[string]string `yaml:"env" json:"env,omitempty"`
 	Services []Service         `yaml:"services" json:"services,omitempty"`
 	Ignore   []Ignore          `yaml:"ignore" json:"ignore,omitempty"`
+	Root     `yaml:",inline"`
+	Fuzz     Fuzz `yaml:"fuzz" json:"fuzz,omitzero"`
 }
 
 // Service is a command that runs beside the tests.
@@ -121,9 +126,15 @@ func readRepository(files tree.Tree, name string) (Repository, error) {
 	return settings, settings.normalize(name)
 }
 
-func (r *Repository) normalize(file string) error {
+func (r *Repository) normalize(file string) (err error) {
 	projects := make(map[string]Project, len(r.Projects))
+	if r.Root, err = r.normalized(file); err != nil {
+		return err
+	}
 	for dir, project := range r.Projects {
+		if project.Root, err = project.normalized(file); err != nil {
+			return err
+		}
 		clean := path.Clean(strings.ReplaceAll(dir, `\`, "/"))
 		if clean == "." {
 			r.Project = r.Project.overlaid(project)
@@ -148,7 +159,7 @@ func (r Repository) movedTo(dir string) Repository {
 	if dir == "." {
 		return r
 	}
-	moved := Repository{Projects: map[string]Project{dir: r.Project}}
+	moved := Repository{Projects: map[string]Project{dir: r.Project}, Source: r.Source}
 	for inner, project := range r.Projects {
 		moved.Projects[path.Join(dir, inner)] = project
 	}
@@ -156,7 +167,7 @@ func (r Repository) movedTo(dir string) Repository {
 }
 
 func (r Repository) overlaid(top Repository) Repository {
-	merged := Repository{Project: r.Project.overlaid(top.Project), Projects: map[string]Project{}}
+	merged := Repository{Project: r.Project.overlaid(top.Project), Projects: map[string]Project{}, Source: cmp.Or(top.Source, r.Source)}
 	maps.Copy(merged.Projects, r.Projects)
 	for dir, project := range top.Projects {
 		merged.Projects[dir] = merged.Projects[dir].overlaid(project)
@@ -168,7 +179,11 @@ func (p Project) overlaid(top Project) Project {
 	env := map[string]string{}
 	maps.Copy(env, p.Env)
 	maps.Copy(env, top.Env)
+	if top.IsHost() {
+		top.Root = p.Root
+	}
 	return Project{
+		Root: top.Root, Fuzz: p.Fuzz.overlaid(top.Fuzz),
 		Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
 		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
 		Services: orElse(top.Services, p.Services),
@@ -200,4 +215,13 @@ func (r Repository) Layers(dir string) []Layer {
 	layers = append(layers, Layer{".", r.Project})
 	slices.Reverse(layers)
 	return layers
+}
+
+// For returns the settings in effect for dir: each layer over the one outside it.
+func (r Repository) For(dir string) Project {
+	var merged Project
+	for _, layer := range r.Layers(dir) {
+		merged = merged.overlaid(layer.Project)
+	}
+	return merged
 }

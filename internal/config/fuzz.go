@@ -1,0 +1,105 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/caulk-project/caulk/internal/fault"
+)
+
+// Fuzz says how a project is built for hunting, and what is known about it.
+type Fuzz struct {
+	// Build follows the OSS-Fuzz convention. Its lines run as one script.
+	Build []string `yaml:"build" json:"build,omitempty"`
+	// Programs are command lines for programs in $OUT. The input file replaces
+	// @@, or else comes on standard input.
+	Programs []string `yaml:"programs" json:"programs,omitempty"`
+	// Seeds and Dictionaries are paths, beside those that are found by their names.
+	Seeds        []string `yaml:"seeds" json:"seeds,omitempty"`
+	Dictionaries []string `yaml:"dictionaries" json:"dictionaries,omitempty"`
+	// Focus names the harnesses, or their files, that get more of the time.
+	Focus     []string   `yaml:"focus" json:"focus,omitempty"`
+	KnownBugs []KnownBug `yaml:"known_bugs" json:"known_bugs,omitempty"`
+}
+
+func (f Fuzz) overlaid(top Fuzz) Fuzz {
+	return Fuzz{
+		Build: orElse(top.Build, f.Build), Programs: orElse(top.Programs, f.Programs), Focus: orElse(top.Focus, f.Focus),
+		Seeds: orElse(top.Seeds, f.Seeds), Dictionaries: orElse(top.Dictionaries, f.Dictionaries),
+		KnownBugs: append(f.KnownBugs[:len(f.KnownBugs):len(f.KnownBugs)], top.KnownBugs...),
+	}
+}
+
+// KnownBug describes a bug that a hunt should not count as news.
+type KnownBug struct {
+	ID       string `yaml:"id" json:"id,omitempty"`
+	Function string `yaml:"function" json:"function,omitempty"`
+	Kind     string `yaml:"kind" json:"kind,omitempty"`
+	Reason   string `yaml:"reason" json:"reason,omitempty"`
+	// Words is an entry that was written as plain text, naming a function or an ID.
+	Words string `yaml:"-" json:"words,omitempty"`
+}
+
+// UnmarshalYAML also takes plain text.
+func (k *KnownBug) UnmarshalYAML(node *yaml.Node) error {
+	type fields KnownBug
+	if node.Kind == yaml.ScalarNode {
+		k.Words = strings.TrimSpace(node.Value)
+	} else if err := node.Decode((*fields)(k)); err != nil {
+		return err
+	}
+	if k.Words == "" && k.ID == "" && k.Function == "" {
+		return atLine(node, errors.New("a known bug needs `function:` or `id:`, and may have `kind:` and `reason:`"))
+	}
+	return nil
+}
+
+// Source says where a drop-in target's code lives.
+type Source struct {
+	// URL is a git repository, or a directory relative to the target.
+	URL string `yaml:"url" json:"url"`
+	Ref string `yaml:"ref" json:"ref,omitempty"`
+}
+
+// UnmarshalYAML also takes "URL" and "URL#REF".
+func (s *Source) UnmarshalYAML(node *yaml.Node) error {
+	type fields Source
+	if node.Kind == yaml.ScalarNode {
+		s.URL, s.Ref, _ = strings.Cut(strings.TrimSpace(node.Value), "#")
+	} else if err := node.Decode((*fields)(s)); err != nil {
+		return err
+	}
+	if s.URL == "" {
+		return atLine(node, errors.New("source needs `url:`, a git repository or a directory, and may have `ref:`"))
+	}
+	return nil
+}
+
+// Root says what a project's sandboxes run on. The zero value is the host's system.
+type Root struct {
+	// Packages are Debian's.
+	Packages []string `yaml:"packages" json:"packages,omitempty"`
+	Image    string   `yaml:"image" json:"image,omitempty"`
+}
+
+// IsHost reports whether the project names no root of its own.
+func (r Root) IsHost() bool { return r.Image == "" && len(r.Packages) == 0 }
+
+var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
+
+// normalized also takes several packages in one entry.
+func (r Root) normalized(file string) (Root, error) {
+	r.Packages = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(r.Packages, " "), ",", " ")))
+	for _, name := range r.Packages {
+		if !packageName.MatchString(name) {
+			return r, fault.Input("%s: packages: %q is not the name of a Debian package; write names such as zlib1g-dev", file, name)
+		}
+	}
+	if r.Image = strings.TrimSpace(r.Image); r.Image != "" && len(r.Packages) > 0 {
+		return r, fault.Input("%s: both image and packages are set; keep one, or install the packages in the image", file)
+	}
+	return r, nil
+}
