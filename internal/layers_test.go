@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"cli"},
 	{"fix", "hunt", "starter", "doctor"},
 	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "report"},
-	{"sandbox", "egress", "image", "git", "gotool", "run", "finding", "config"},
+	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
 
@@ -27,8 +27,8 @@ var withinALayer = map[string][]string{
 	"proof":   {"advisory"},
 	"fixer":   {"advisory", "scan", "proof"},
 	"report":  {"scan", "fixer", "proof"},
-	"sandbox": {"egress", "gotool"},
-	"egress":  {"gotool"},
+	"sandbox": {"egress", "gotool", "rusttool"},
+	"egress":  {"gotool", "rusttool"},
 }
 
 func layerOf(pkg string) int {

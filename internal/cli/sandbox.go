@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -92,7 +94,11 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 		return err
 	})
 	here, _ := os.Getwd() // listing it reports a failure
-	box, err := a.sandboxes().Start(ctx, sandbox.Spec{Name: here, Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...)})
+	rust := slices.ContainsFunc(slices.Concat(a.settings.Egress.Presets, f.egress.Presets), func(name string) bool { return strings.EqualFold(name, "cargo") })
+	box, err := a.sandboxes().Start(ctx, sandbox.Spec{
+		Name: here, Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...),
+		Rust: rust || args[0] == "cargo" || args[0] == "rustc",
+	})
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,13 @@ type Policy struct {
 	// Advice replaces a refusal's usual advice, where no allow rule would help.
 	Advice string
 
-	// anyPublic allows every public address, for following a relay's redirects.
 	anyPublic bool
+}
+
+// WithPublic returns a policy that also allows every public address. It is for
+// what the host itself reads from a registry, never for a sandbox.
+func (p Policy) WithPublic() Policy {
+	return Policy{Allow: p.Allow, Deny: p.Deny, Named: p.Named, anyPublic: true}
 }
 
 // Decision is one verdict, as the log keeps it. The zero Decision refuses.
@@ -59,7 +64,7 @@ func (p Policy) Decide(d Destination) Decision {
 	case i >= 0:
 		decision.Reason = fmt.Sprintf("allowed by the rule %s", p.Allow[i])
 	case p.anyPublic:
-		decision.Reason = "a configured registry, or where it redirects to"
+		decision.Reason = "a registry that the host reads, or where it redirects to"
 	default:
 		decision.Reason = "no rule allows it; " + cmp.Or(p.Advice, howToAllow(d))
 		return decision

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/sandbox/oci"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
@@ -28,22 +27,23 @@ var (
 )
 
 const (
-	goRootInGuest   = "/opt/go"
 	caBundleInGuest = "/etc/host-ca-bundle.pem"
 	systemPath      = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
-// hostRoot is a read-only view of the system directories and toolchains.
-type hostRoot struct {
+// view is a read-only view of the system directories and toolchains.
+type view struct {
 	oci.Root
 	env []string
+	// toolDirs come first on PATH.
+	toolDirs []string
 }
 
-func newHostRoot(ctx context.Context) (hostRoot, error) {
-	root := hostRoot{Root: oci.Root{Files: identityFiles(), Links: map[string]string{}}}
+func newHostRoot(ctx context.Context, rust bool) (view, error) {
+	root := view{Root: oci.Root{Files: identityFiles(), Links: map[string]string{}}}
 	guest, err := os.Executable()
 	if err != nil {
-		return hostRoot{}, fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
+		return view{}, fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
 	}
 	root.show(guest, wire.GuestProgram)
 	for _, dir := range systemDirs {
@@ -65,14 +65,20 @@ func newHostRoot(ctx context.Context) (hostRoot, error) {
 		}
 	}
 	root.Links["/etc/localtime"] = "/usr/share/zoneinfo/UTC"
-	root.env = []string{"HOME=" + wire.HomeDir, "USER=caulk", "LANG=C.UTF-8", "PATH=" + root.addGo(ctx) + systemPath}
+	root.addGo(ctx)
+	if rust {
+		if err := root.addRust(ctx); err != nil {
+			return view{}, err
+		}
+	}
+	root.env = []string{"HOME=" + wire.HomeDir, "USER=caulk", "LANG=C.UTF-8", "PATH=" + strings.Join(append(root.toolDirs, systemPath), ":")}
 	root.addCABundle()
 	return root, nil
 }
 
-func (r *hostRoot) show(source, target string) {
+func (v *view) show(source, target string) {
 	if source, err := filepath.EvalSymlinks(source); err == nil {
-		r.Mounts = append(r.Mounts, oci.Mount{Source: source, Target: target})
+		v.Mounts = append(v.Mounts, oci.Mount{Source: source, Target: target})
 	}
 }
 
@@ -80,20 +86,7 @@ func isSystemPath(name string) bool {
 	return slices.ContainsFunc(systemDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
 }
 
-// addGo shows the Go on the operator's PATH, and returns its part of the guest's PATH.
-func (r *hostRoot) addGo(ctx context.Context) string {
-	dir := gotool.Root(ctx)
-	if dir == "" {
-		return ""
-	}
-	if !isSystemPath(dir) {
-		r.show(dir, goRootInGuest)
-		dir = goRootInGuest
-	}
-	return dir + "/bin:" + wire.HomeDir + "/go/bin:"
-}
-
-func (r *hostRoot) addCABundle() {
+func (v *view) addCABundle() {
 	bundle := os.Getenv("SSL_CERT_FILE")
 	if bundle == "" {
 		return
@@ -103,10 +96,10 @@ func (r *hostRoot) addCABundle() {
 		if err != nil {
 			return
 		}
-		r.Files[caBundleInGuest], bundle = certificatesIn(data), caBundleInGuest
+		v.Files[caBundleInGuest], bundle = certificatesIn(data), caBundleInGuest
 	}
 	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"} {
-		r.env = append(r.env, name+"="+bundle)
+		v.env = append(v.env, name+"="+bundle)
 	}
 }
 

@@ -42,6 +42,9 @@ type Spec struct {
 	Cache string
 	// FillCache must be set only for a sandbox that runs no repository's code.
 	FillCache bool
+	// Rust adds the operator's Rust toolchain and cargo-fuzz, where they exist.
+	// Finding them takes about as long as starting a container.
+	Rust bool
 }
 
 // Where things are inside a sandbox.
@@ -77,7 +80,7 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := newHostRoot(ctx)
+	root, err := newHostRoot(ctx, spec.Rust)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ type Access struct {
 type loader func(context.Context, *Access) error
 
 func loaders() map[string]loader {
-	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "apt": loadAPT}
+	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "cargo": loadCargo, "apt": loadAPT}
 }
 
 // Names lists the presets.
@@ -50,6 +50,10 @@ func (a *Access) allow(u *url.URL, preset string, configured bool) error {
 	d, err := egress.DestinationOf(u)
 	if err != nil {
 		return err
+	}
+	// A rule for an address would name it, and so open a private one.
+	if !configured && (d.Host.IsLocalhost() || !(egress.Policy{}).WithPublic().Decide(d).Allowed) {
+		return nil
 	}
 	rule, err := egress.ParseAllow(d.String(), "preset "+preset)
 	if err != nil || slices.Contains(a.Policy.Allow, rule) {
