@@ -18,6 +18,8 @@ type Rules struct {
 	// Regenerated are the vendor directories that the caller compares with what
 	// their tool writes. Other people's files there are not judged one by one.
 	Regenerated []string
+	// Reproducers are confirmed inputs. A new file that holds one may be binary, or empty.
+	Reproducers [][]byte
 }
 
 // Objection is one reason to refuse a change.
@@ -27,6 +29,15 @@ type Objection struct {
 }
 
 func (o Objection) String() string { return fmt.Sprintf("%s: %s", o.Path, o.Reason) }
+
+// Reasons returns the objections as sentences.
+func Reasons(objections []Objection) []string {
+	var reasons []string
+	for _, objection := range objections {
+		reasons = append(reasons, objection.String())
+	}
+	return reasons
+}
 
 // edit is one changed path, with its content on both sides.
 type edit struct {
@@ -62,6 +73,9 @@ func Vet(base, changed tree.Tree, rules Rules) ([]Objection, error) {
 		}
 		if e.after, err = contentOf(e.next); err != nil {
 			return nil, err
+		}
+		if e.old == nil && e.next.Mode == tree.Regular && slices.ContainsFunc(rules.Reproducers, func(input []byte) bool { return bytes.Equal(input, e.after) }) {
+			continue
 		}
 		for _, reason := range []string{debris(e), escapingLink(e, changed), addedSecret(e), tests.record(e)} {
 			if reason != "" {

@@ -2,18 +2,16 @@ package fix
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/tree"
 )
-
-func digestOf(diff []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(diff)) }
 
 // deliver is the only step that touches the checkout. It can be repeated.
 func (j *job) deliver(ctx context.Context, result report.Fix) (report.Fix, error) {
@@ -25,7 +23,7 @@ func (j *job) deliver(ctx context.Context, result report.Fix) (report.Fix, error
 	if err != nil {
 		return result, err
 	}
-	if digestOf(diff) != result.Proof.Inputs.Diff {
+	if proof.DigestOf(diff) != result.Proof.Inputs.Diff {
 		return result, fault.Input("%s was edited after its proof; check it with `caulk verify`, and apply it with `git apply`", result.Patch)
 	}
 	if wantsBranch {

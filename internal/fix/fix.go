@@ -19,7 +19,6 @@ const Kind = "fix"
 
 // The files of a run. docs/runs.md describes them.
 const (
-	sourceFile    = "source.tar"
 	advisoriesDir = "advisories"
 	scanFile      = "scan.json"
 	planFile      = "plan.json"
@@ -36,7 +35,9 @@ func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (resul
 	if err := dir.SetState(run.Running, ""); err != nil {
 		return result, err
 	}
-	defer func() { err = recordEnd(ctx, dir, result, err) }()
+	ctx, cancel := dir.UntilStopped(ctx)
+	defer cancel()
+	defer func() { err = dir.RecordEnd(ctx, result.Headline(), err) }()
 	j, err := p.open(ctx, dir, request)
 	if err != nil {
 		return result, err
@@ -76,16 +77,4 @@ func (j *job) fix(ctx context.Context) (report.Fix, error) {
 		return report.Fix{}, err
 	}
 	return j.conclude(ctx, selected, plan, outcome)
-}
-
-func recordEnd(ctx context.Context, dir *run.Dir, result report.Fix, err error) error {
-	switch {
-	case err == nil:
-		return dir.SetState(run.Finished, result.Headline())
-	case ctx.Err() != nil:
-		_ = dir.SetState(run.Interrupted, "") // a run that nobody claims reads as interrupted anyway
-	default:
-		_ = dir.SetState(run.Failed, err.Error())
-	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -68,7 +69,7 @@ type job struct {
 	dir  *run.Dir
 	emit run.Emit
 
-	archive *os.File
+	archive io.Closer
 	source  tree.Tree
 	fixer   golang.Fixer
 	before  scan.Result
@@ -84,7 +85,7 @@ func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job
 		Scanner: scan.Scanner{Options: request.Scan, Library: j.Library},
 	}
 	if err := j.freezeSource(ctx); err != nil {
-		j.close()
+		j.Library.Close()
 		return nil, err
 	}
 	return j, nil
@@ -97,28 +98,19 @@ func (j *job) close() {
 
 func (j *job) snapshot() sandbox.Snapshot { return sandbox.Snapshot(j.dir.Key()) }
 
-// freezeSource copies the checkout into the run once. All later steps read the
-// copy, so the user can go on working.
+// freezeSource copies the checkout into the run, unless an earlier copy has been scanned.
 func (j *job) freezeSource(ctx context.Context) (err error) {
-	if !j.dir.Has(sourceFile) {
-		if j.dir.Has(scanFile) {
-			return fault.Input("%s has lost its %s; start a new run", j.dir.Path, sourceFile)
-		}
+	if !j.dir.Has(run.SourceFile) && !j.dir.Has(scanFile) {
 		_, files, err := git.Open(ctx, path.Join(j.Checkout.Root, j.Checkout.Scope))
 		if err != nil {
 			return err
 		}
-		if err := disk.Stream(j.dir.File(sourceFile), files.Edits().WriteTar); err != nil {
-			return fmt.Errorf("copying the source into the run: %w", err)
+		if err := j.dir.KeepSource(files); err != nil {
+			return err
 		}
 	}
-	if j.archive, err = os.Open(j.dir.File(sourceFile)); err != nil {
-		return err
-	}
-	if j.source, err = tree.FromArchive(j.archive); err != nil {
-		return fault.Input("%w; start a new run", err)
-	}
-	return nil
+	j.source, j.archive, err = j.dir.Source()
+	return err
 }
 
 // scanSource scans, and keeps the advisories that it used for every rescan.

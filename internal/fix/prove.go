@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/finding"
@@ -33,7 +32,7 @@ type claim struct {
 type prover struct {
 	*job
 	claim claim
-	proof proof.Proof
+	proof.Ladder
 
 	changed   tree.Tree
 	inventory gomod.Inventory
@@ -52,86 +51,55 @@ type prover struct {
 
 func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
 	return run.Checkpoint(j.dir, path.Join(c.dir, proofFile), func() (proof.Proof, error) {
-		p := &prover{job: j, claim: c}
+		p := &prover{job: j, claim: c, Ladder: proof.Ladder{Record: j.dir, LogDir: c.dir, Emit: j.emit}}
 		for _, rung := range []func(context.Context) error{p.nameInputs, p.vet, p.checkVendoring, p.runSuites, p.rescan} {
 			if err := rung(ctx); err != nil {
 				return proof.Proof{}, err
 			}
 		}
-		return p.proof, nil
+		return p.Proof, nil
 	})
 }
 
 func (p *prover) nameInputs(ctx context.Context) error {
 	digest, err := p.source.Digest()
-	p.proof.Inputs = proof.Inputs{
-		Source: digest, Diff: digestOf(p.claim.diff),
+	p.Proof.Inputs = proof.Inputs{
+		Source: digest, Diff: proof.DigestOf(p.claim.diff),
 		Root: "host", Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
 		Tools: map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
 	}
 	return err
 }
 
-// climb runs a step that caulk judges itself. It passes unless check objects.
-func (p *prover) climb(step proof.Step, check func(log io.Writer) (objections []string, detail string, err error)) error {
-	if p.proof.Verdict == proof.Refuted {
-		p.proof.Add(proof.NotReached(step.Name, step.Dir, step.Command))
-		return nil
-	}
-	step.Log = path.Join(p.claim.dir, suiteDir(step.Dir), step.Name+".log")
-	log, err := p.dir.CreateLog(step.Log)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	began, end := time.Now(), p.emit.Begin(step.Title())
-	objections, detail, err := check(log)
-	if err != nil {
-		return err
-	}
-	step.Status, step.Detail, step.Duration = proof.Passed, detail, time.Since(began).Milliseconds()
-	if len(objections) > 0 {
-		step.Status, step.Detail = proof.Failed, strings.Join(objections[:min(len(objections), 10)], "\n")
-	}
-	fmt.Fprintln(log, strings.TrimSpace(strings.Join(append(objections, detail), "\n")))
-	end(string(step.Status), step.Headline())
-	p.proof.Add(step)
-	return nil
-}
-
 func (p *prover) vet(context.Context) error {
-	return p.climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) ([]string, string, error) {
+	return p.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (proof.Judgement, error) {
 		var err error
 		if p.changed, err = change.Apply(p.source, p.claim.diff); err != nil {
-			return []string{"the diff is refused: " + err.Error()}, "", nil //nolint:nilerr // the diff's fault
+			return proof.Objectf("the diff is refused: %v", err), nil
 		}
 		edits, err := p.source.EditsTo(p.changed)
 		if err != nil {
-			return nil, "", err
+			return proof.Judgement{}, err
 		}
 		p.inventory = gomod.Read(p.changed, p.Scan.Scope)
 		p.affected = p.fixer.Affected(p.inventory, edits)
 		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected)})
-		var reasons []string
-		for _, objection := range objections {
-			reasons = append(reasons, objection.String())
-		}
-		return reasons, text.Count(len(edits), "file") + " changed", err
+		return proof.Judgement{Objections: change.Reasons(objections), Detail: text.Count(len(edits), "file") + " changed"}, err
 	})
 }
 
 func (p *prover) checkVendoring(ctx context.Context) error {
 	for _, dir := range golang.VendorDirs(p.affected) {
 		step := proof.Step{Name: proof.Vendor, Dir: path.Dir(dir), Command: "go " + strings.Join(golang.VendorCommand(p.changed, dir), " ")}
-		err := p.climb(step, func(log io.Writer) ([]string, string, error) {
+		err := p.Climb(step, func(log io.Writer) (proof.Judgement, error) {
 			differing, err := p.fixer.CheckVendoring(ctx, p.source, p.changed, dir, log)
 			if gobox.IsFailure(err) {
-				return []string{err.Error()}, "", nil
+				return proof.Objectf("%v", err), nil
 			}
 			for i, name := range differing {
 				differing[i] = name + " is not what regenerating makes"
 			}
-			return differing, "regenerating gives the same files", err
+			return proof.Judgement{Objections: differing, Detail: "regenerating gives the same files"}, err
 		})
 		if err != nil {
 			return err
@@ -141,10 +109,10 @@ func (p *prover) checkVendoring(ctx context.Context) error {
 }
 
 func (p *prover) rescan(ctx context.Context) error {
-	return p.climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) ([]string, string, error) {
+	return p.Climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) (proof.Judgement, error) {
 		after, err := p.fixer.Scanner.Scan(ctx, p.changed)
 		if err != nil {
-			return nil, "", err
+			return proof.Judgement{}, err
 		}
 		gone, brought := compareScans(p.before, after)
 		objections := lostSight(p.before, after)
@@ -160,7 +128,7 @@ func (p *prover) rescan(ctx context.Context) error {
 		if len(gone) == 0 && len(objections) == 0 {
 			objections = append(objections, "the change clears no finding")
 		}
-		return objections, fmt.Sprintf("%d gone, %d new, %d left", len(gone), len(brought), len(after.Findings)), nil
+		return proof.Judgement{Objections: objections, Detail: fmt.Sprintf("%d gone, %d new, %d left", len(gone), len(brought), len(after.Findings))}, nil
 	})
 }
 

@@ -15,14 +15,6 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// suiteDir keeps a project's directories apart from the names of logs.
-func suiteDir(dir string) string {
-	if dir == "" || dir == "." {
-		return "."
-	}
-	return path.Join("in", dir)
-}
-
 // suiteSteps is a suite's part of a proof.
 type suiteSteps struct {
 	Steps         []proof.Step  `json:"steps"`
@@ -65,19 +57,16 @@ func (p *prover) runSuites(ctx context.Context) error {
 		return err
 	}
 	for _, suite := range suites {
-		if p.proof.Verdict == proof.Refuted {
-			for _, check := range suite.Checks {
-				p.proof.Add(proof.NotReached(check.Name, suite.Dir, check.String()))
-			}
+		if p.PassOver(suite) {
 			continue
 		}
-		dir := path.Join(p.claim.dir, suiteDir(suite.Dir))
+		dir := path.Join(p.claim.dir, proof.SuiteDir(suite.Dir))
 		done, err := run.Checkpoint(p.dir, path.Join(dir, "steps.json"), func() (suiteSteps, error) { return p.runSuite(ctx, suite, dir) })
 		if err != nil {
 			return err
 		}
-		p.proof.Add(done.Steps...)
-		inputs := &p.proof.Inputs
+		p.Proof.Add(done.Steps...)
+		inputs := &p.Proof.Inputs
 		inputs.Tools["go"], inputs.MemoryLimitBy = strings.Join(done.Go, ", "), done.MemoryLimitBy
 		if sandbox.Stronger(done.Isolation, inputs.Isolation) != done.Isolation {
 			inputs.Isolation = done.Isolation // it ran before the run was resumed at a higher level
@@ -94,29 +83,20 @@ func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (d
 	if done.Go, err = p.downloadChanged(); err != nil {
 		return done, err
 	}
-	after := func(logDir string) error {
-		return p.inFreshSandbox(ctx, p.edits, suite, logDir, func(runner proof.Runner) (err error) {
+	done.Steps, err = proof.TwiceIfFlaky(p.emit, dir, func(logDir string) (steps []proof.Step, err error) {
+		err = p.inFreshSandbox(ctx, p.edits, suite, logDir, func(runner proof.Runner) error {
 			done.Isolation, done.MemoryLimitBy = p.Isolation, runner.Sandbox.MemoryEnforcement()
-			done.Steps, err = runner.After(suite, before)
+			steps, err = runner.After(suite, before)
 			return err
 		})
-	}
-	if err := after(dir); err != nil {
-		return done, err
-	}
-	broken, mayBeFlaky := proof.MayBeFlaky(done.Steps)
-	if !mayBeFlaky {
-		return done, nil
-	}
-	p.emit.Notef("running the tests once more, in case they are flaky")
-	err = after(path.Join(dir, "again"))
-	proof.NoteFlaky(done.Steps, broken)
+		return steps, err
+	})
 	return done, err
 }
 
 // baseline runs a suite on the unchanged code, once for all attempts.
 func (p *prover) baseline(ctx context.Context, name string) (proof.Outcomes, error) {
-	dir := path.Join(p.claim.baselineDir, suiteDir(name))
+	dir := path.Join(p.claim.baselineDir, proof.SuiteDir(name))
 	return run.Checkpoint(p.dir, path.Join(dir, "outcomes.json"), func() (outcomes proof.Outcomes, err error) {
 		i := slices.IndexFunc(p.baseSuites, func(s proof.Suite) bool { return s.Dir == name })
 		if i < 0 {

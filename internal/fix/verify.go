@@ -3,7 +3,6 @@ package fix
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path"
 
@@ -43,9 +42,7 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, dif
 			return proof.Proof{}, err
 		}
 	}
-	for number := 1; c.dir == "" || dir.Has(c.dir); number++ {
-		c.dir = fmt.Sprintf("verify/%02d", number)
-	}
+	c.dir = dir.NextDir("verify")
 	c.baselineDir = path.Join(c.dir, "baseline")
 	if err := dir.Write(path.Join(c.dir, "change.diff"), c.diff); err != nil {
 		return proof.Proof{}, err
@@ -64,7 +61,7 @@ func (j *job) checkRecord(ctx context.Context, result report.Fix) error {
 		return err
 	}
 	if recorded := result.Proof.Inputs.Source; recorded != "" && recorded != digest {
-		return fault.Input("%s is not the source that the proof names; start a new run", j.dir.File(sourceFile))
+		return fault.Input("%s is not the source that the proof names; start a new run", j.dir.File(run.SourceFile))
 	}
 	for _, recorded := range j.before.Advisories {
 		if index, err := j.Library.Open(ctx, advisory.Go); err != nil || index.Snapshot.Digest != recorded.Digest {
@@ -93,7 +90,7 @@ func (j *job) ownDiff(result report.Fix) ([]byte, error) {
 	if err != nil {
 		return nil, fault.Input("%w; name a change with --diff", err)
 	}
-	if digestOf(diff) != result.Proof.Inputs.Diff {
+	if proof.DigestOf(diff) != result.Proof.Inputs.Diff {
 		j.emit.Warnf("%s was edited after its proof; verifying it as it is now", name)
 	}
 	return diff, nil

@@ -187,8 +187,8 @@ func brokenTests(beforeRun, afterRun Outcome) []string {
 	return slices.Sorted(maps.Keys(broken))
 }
 
-// MayBeFlaky reports whether steps failed only in tests that ran, and returns them.
-func MayBeFlaky(steps []Step) ([]string, bool) {
+// mayBeFlaky reports whether steps failed only in tests that ran, and returns them.
+func mayBeFlaky(steps []Step) ([]string, bool) {
 	for _, step := range steps {
 		if step.Status == Failed && step.Tests != nil && len(step.Tests.Broken) > 0 {
 			return step.Tests.Broken, !slices.ContainsFunc(step.Tests.Broken, func(name string) bool { return !strings.Contains(name, " ") })
@@ -197,8 +197,8 @@ func MayBeFlaky(steps []Step) ([]string, bool) {
 	return nil, false
 }
 
-// NoteFlaky records, in a second run's steps, the tests that failed only in the first.
-func NoteFlaky(steps []Step, brokenAtFirst []string) {
+// noteFlaky records, in a second run's steps, the tests that failed only in the first.
+func noteFlaky(steps []Step, brokenAtFirst []string) {
 	for i, step := range steps {
 		if step.Tests != nil && step.Status == Passed {
 			step.Tests.Flaky = brokenAtFirst

@@ -32,14 +32,17 @@ const (
 
 // The names of steps.
 const (
-	Vet      = "vet"
-	Vendor   = "vendor"
-	Setup    = "setup"
-	Build    = "build"
-	Services = "services"
-	Test     = "test"
-	Lint     = "lint"
-	Rescan   = "rescan"
+	Vet       = "vet"
+	Vendor    = "vendor"
+	Setup     = "setup"
+	Build     = "build"
+	Services  = "services"
+	Test      = "test"
+	Lint      = "lint"
+	Rescan    = "rescan"
+	Reproduce = "reproduce"
+	Coverage  = "coverage"
+	Fuzz      = "fuzz"
 )
 
 // Step is one rung of a proof.
@@ -53,6 +56,8 @@ type Step struct {
 	Log      string `json:"log,omitempty"`
 	Duration int64  `json:"duration_ms"`
 	Detail   string `json:"detail,omitempty"`
+	// Input is the file of the input that beat the change.
+	Input string `json:"input,omitempty"`
 	// Limit names the limit that ended the command, if one did.
 	Limit sandbox.Limit `json:"limit,omitempty"`
 	Tests *TestReport   `json:"tests,omitempty"`
@@ -80,6 +85,10 @@ type Inputs struct {
 	Diff      string        `json:"diff"`
 	Root      string        `json:"root"`
 	Isolation sandbox.Level `json:"isolation"`
+	// BuildIsolation is the level of builds and tests, where reproducers ran at a higher one.
+	BuildIsolation sandbox.Level `json:"build_isolation,omitempty"`
+	// WeakIsolation means that --dangerously-weak-isolation went below the least level.
+	WeakIsolation bool `json:"dangerously_weak_isolation,omitempty"`
 	// Tools maps a program to its version.
 	Tools      map[string]string   `json:"tools"`
 	Advisories []advisory.Snapshot `json:"advisories"`

@@ -31,6 +31,7 @@ type State string
 const (
 	Running     State = "running"
 	Interrupted State = "interrupted"
+	Stopped     State = "stopped"
 	Failed      State = "failed"
 	Finished    State = "finished"
 )
@@ -102,9 +103,10 @@ func (d *Dir) claim(ctx context.Context) (err error) {
 	return err
 }
 
-// mend clears up after a kill: it drops half-written files, and ends a line that
-// was cut short, so that it spoils no later one.
+// mend clears up after a kill: it drops half-written files and a request to
+// stop, and ends a line that was cut short, so that it spoils no later one.
 func (d *Dir) mend() {
+	_ = d.forgetStop()
 	partials, _ := fs.Glob(os.DirFS(d.Path), disk.PartialPattern)
 	for _, name := range partials {
 		_ = os.Remove(d.File(name))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"path"
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
@@ -16,7 +15,7 @@ import (
 // Command is a program to run in a sandbox.
 type Command struct {
 	Args []string
-	// Dir is relative to the workspace.
+	// Dir is absolute, or relative to the workspace.
 	Dir   string
 	Env   []string
 	Stdin io.Reader
@@ -24,6 +23,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Service frees the command from the time limit; it runs until the sandbox ends.
 	Service bool
+	// Kill ends the command and its children when it is closed. The sandbox lives on.
+	Kill <-chan struct{}
 }
 
 // Shell returns the arguments that run a shell line.
@@ -38,10 +39,21 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 	if !command.Service {
 		defer s.withinTimeout()()
 	}
-	dir := path.Join(s.workspace(), command.Dir)
+	dir := s.resolve(command.Dir)
 	request := wire.Request{
-		Op: wire.OpExec, Args: command.Args, Dir: dir, Merge: command.Stderr == nil,
+		Op: wire.OpExec, ID: s.commands.Add(1), Args: command.Args, Dir: dir, Merge: command.Stderr == nil,
 		Env: slices.Concat(s.env, []string{"PWD=" + dir}, command.Env),
+	}
+	if command.Kill != nil {
+		ended := make(chan struct{})
+		defer close(ended)
+		go func() {
+			select {
+			case <-ended:
+			case <-command.Kill:
+				_ = s.call(wire.Request{Op: wire.OpKill, ID: request.ID}, awaitReply) // the command reports a sandbox that has ended
+			}
+		}()
 	}
 	var reply wire.Reply
 	err := s.call(request, func(stream net.Conn) (err error) {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"path"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -45,6 +47,7 @@ type Sandbox struct {
 	// disconnect ends the network, and with it every open connection.
 	disconnect context.CancelFunc
 	workers    sync.WaitGroup
+	commands   atomic.Int64
 }
 
 func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
@@ -80,7 +83,7 @@ func (s *Sandbox) connect() (err error) {
 	})
 	s.workers.Go(s.watch)
 	s.workers.Go(s.watchDisk)
-	setup := wire.Request{Op: wire.OpSetup, Dir: s.workspace(), Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
+	setup := wire.Request{Op: wire.OpSetup, Dir: s.resolve("."), Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
 	defer time.AfterFunc(startTimeout, func() { s.end(fmt.Errorf("no answer within %s", startTimeout)) }).Stop()
 	return s.call(setup, awaitReply)
 }
@@ -129,15 +132,26 @@ func (s *Sandbox) withinTimeout() (done func() bool) {
 	return time.AfterFunc(s.spec.Limits.Timeout, func() { s.exceed(Timeout) }).Stop
 }
 
-func (s *Sandbox) workspace() string { return filepath.Join(WorkDir, filepath.Base(s.spec.Name)) }
+// Workspace returns where the workspace of that name is inside a sandbox.
+func Workspace(name string) string { return path.Join(WorkDir, path.Base(name)) }
+
+func (s *Sandbox) resolve(dir string) string {
+	if path.IsAbs(dir) {
+		return dir
+	}
+	return path.Join(Workspace(s.spec.Name), dir)
+}
 
 // Put carries out edits in the workspace.
-func (s *Sandbox) Put(edits tree.Edits) error {
+func (s *Sandbox) Put(edits tree.Edits) error { return s.PutIn(".", edits) }
+
+// PutIn is Put for any directory, which it creates if need be.
+func (s *Sandbox) PutIn(dir string, edits tree.Edits) error {
 	if len(edits) == 0 {
 		return nil
 	}
 	defer s.withinTimeout()()
-	return s.call(wire.Request{Op: wire.OpPut, Dir: s.workspace()}, func(stream net.Conn) error {
+	return s.call(wire.Request{Op: wire.OpPut, Dir: s.resolve(dir)}, func(stream net.Conn) error {
 		if err := errors.Join(edits.WriteTar(stream), stream.Close()); err != nil {
 			return err
 		}
@@ -146,14 +160,17 @@ func (s *Sandbox) Put(edits tree.Edits) error {
 }
 
 // Collect returns the tree that the workspace now holds, as checked edits to base.
-func (s *Sandbox) Collect(base tree.Tree) (tree.Tree, error) {
+func (s *Sandbox) Collect(base tree.Tree) (tree.Tree, error) { return s.CollectFrom(".", base) }
+
+// CollectFrom is Collect for any directory. One that never existed is empty.
+func (s *Sandbox) CollectFrom(dir string, base tree.Tree) (tree.Tree, error) {
 	sums, err := base.Sums()
 	if err != nil {
 		return tree.Tree{}, err
 	}
 	defer s.withinTimeout()()
 	var result tree.Tree
-	err = s.call(wire.Request{Op: wire.OpCollect, Dir: s.workspace(), Sums: sums}, func(stream net.Conn) error {
+	err = s.call(wire.Request{Op: wire.OpCollect, Dir: s.resolve(dir), Sums: sums}, func(stream net.Conn) error {
 		if err := awaitReply(stream); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package golang
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"path"
@@ -109,10 +108,7 @@ func (f Fixer) Prepare(ctx context.Context, files tree.Tree, modules []*gomod.Mo
 	}
 	defer box.Close()
 	if revision.Commit != "" {
-		// A stand-in repository, for builds that ask git for a version.
-		const script = `git init -q . && git add -A -f && git -c user.name=caulk -c user.email=caulk@localhost commit -qm stand-in && git tag -a -m stand-in -- "$1"`
-		env := []string{"GIT_COMMITTER_NAME=caulk", "GIT_COMMITTER_EMAIL=caulk@localhost", "GIT_CONFIG_PARAMETERS='core.compression=0' 'gc.auto=0'"}
-		if _, err := box.Exec(sandbox.Command{Args: []string{"sh", "-c", script, "sh", cmp.Or(revision.Tag, "v0.0.0")}, Env: env, Stdout: log}); err != nil {
+		if err := box.StandInForGit(revision.Tag, log); err != nil {
 			return err
 		}
 	}

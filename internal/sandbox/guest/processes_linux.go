@@ -16,7 +16,7 @@ const processPollInterval = 250 * time.Millisecond
 
 // waitWithinLimit waits for cmd, and says whether it ran into the process
 // limit. The kernel enforces that limit; counting here only names the cause.
-func waitWithinLimit(cmd *exec.Cmd, limit int) wire.Reply {
+func waitWithinLimit(cmd *exec.Cmd, limit int, kill <-chan struct{}) wire.Reply {
 	// Commands get less than the sandbox has, so that the guest can still start
 	// threads, and are the first choice when memory runs out.
 	allowance := uint64(limit + wire.GuestProcesses/2) //nolint:gosec // positive
@@ -35,6 +35,8 @@ func waitWithinLimit(cmd *exec.Cmd, limit int) wire.Reply {
 		case <-exited:
 			status := statusOf(cmd.ProcessState)
 			return wire.Reply{Status: status, ProcessLimit: status != 0 && commandThreads() > limit}
+		case <-kill:
+			_, kill = unix.Kill(-cmd.Process.Pid, unix.SIGKILL), nil
 		case <-ticker.C:
 			if commandThreads() > limit {
 				_ = unix.Kill(-1, unix.SIGKILL)

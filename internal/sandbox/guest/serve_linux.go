@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
@@ -15,6 +17,13 @@ import (
 type server struct {
 	network      *network
 	processLimit atomic.Int64
+	// kills maps a command's ID to a channel. The order to kill may overtake the command.
+	kills sync.Map
+}
+
+func (s *server) killOf(id int64) chan struct{} {
+	kill, _ := s.kills.LoadOrStore(id, make(chan struct{}))
+	return kill.(chan struct{})
 }
 
 type stdio struct {
@@ -65,7 +74,10 @@ func (s *server) handle(stream net.Conn) {
 		s.processLimit.Store(int64(request.Processes))
 		reply = wire.ReplyTo(errors.Join(os.MkdirAll(request.Dir, 0o750), s.network.start(request.Forward)))
 	case wire.OpExec:
-		reply = execute(stream, request, int(s.processLimit.Load()))
+		reply = execute(stream, request, int(s.processLimit.Load()), s.killOf(request.ID))
+		s.kills.Delete(request.ID)
+	case wire.OpKill:
+		close(s.killOf(request.ID))
 	case wire.OpPut:
 		reply = wire.ReplyTo(put(stream, request.Dir))
 	case wire.OpCollect:
@@ -82,6 +94,9 @@ func (s *server) handle(stream net.Conn) {
 
 func put(stream io.Reader, dir string) error {
 	defer func() { _, _ = io.Copy(io.Discard, stream) }() // the host listens only once it has sent everything
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -92,8 +107,11 @@ func put(stream io.Reader, dir string) error {
 
 func collect(dir string, base map[string]string) (tree.Edits, error) {
 	names, err := tree.Walk(dir)
-	if err != nil {
+	if err != nil && (len(base) > 0 || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
+	}
+	if len(names)+len(base) == 0 {
+		return nil, nil
 	}
 	files, err := tree.FromDir(dir, names)
 	if err != nil {

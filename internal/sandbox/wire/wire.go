@@ -48,10 +48,11 @@ func Connect(stream io.ReadWriteCloser, host bool) (*yamux.Session, error) {
 // Op is what a stream is for.
 type Op string
 
-// The host opens the first four, the guest the rest.
+// The host opens the first five, the guest the rest.
 const (
 	OpSetup   Op = "setup"
 	OpExec    Op = "exec"    // input follows; output frames and a Reply come back
+	OpKill    Op = "kill"    // ends the command with the same ID, and its process group
 	OpPut     Op = "put"     // a tar stream follows
 	OpCollect Op = "collect" // a Reply and a tar stream come back
 	OpLookup  Op = "lookup"
@@ -68,8 +69,10 @@ type Request struct {
 	// Forward lists destinations on the host's loopback, as HOST:PORT.
 	Forward []string `json:"forward,omitempty"`
 
+	// ID names a command that may be killed.
+	ID   int64    `json:"id,omitempty"`
 	Args []string `json:"args,omitempty"`
-	// Dir is where a command runs, and for other requests the workspace.
+	// Dir is where a command runs, and for other requests the directory of the files.
 	Dir string   `json:"dir,omitempty"`
 	Env []string `json:"env,omitempty"`
 	// Merge sends standard error into standard output, in order.
