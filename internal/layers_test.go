@@ -28,6 +28,7 @@ var withinALayer = map[string][]string{
 	"fixer":   {"advisory", "scan", "proof"},
 	"report":  {"scan", "fixer", "proof"},
 	"sandbox": {"egress", "gotool", "rusttool"},
+	"image":   {"sandbox", "egress", "config", "run"},
 	"egress":  {"gotool", "rusttool"},
 }
 

@@ -31,6 +31,7 @@ const (
 type sandboxRunFlags struct {
 	sandbox   *sandboxFlags
 	egress    *egressFlags
+	root      *rootFlags
 	env       []string
 	egressLog string
 }
@@ -48,7 +49,7 @@ The exit status is the command's: 124 after the time limit, 137 after another.`,
 		Args:    cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().SetInterspersed(false)
-	f := &sandboxRunFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd)}
+	f := &sandboxRunFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), root: addRootFlags(cmd)}
 	cmd.Flags().StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)")
 	cmd.Flags().StringVar(&f.egressLog, "egress-log", "", "append each egress decision to this `file`, as a line of JSON")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
@@ -86,6 +87,12 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 	}
 	gate := egress.NewGate(access.Policy, egress.HostNetwork(), egress.Journal(keep, func(message string) { a.emit().Warnf("%s", message) }))
 	defer gate.Close()
+	roots := a.roots(access)
+	roots.Level, roots.LogEgress = level, egress.Journal(keep, func(string) {}) // a refused pull is an error anyway
+	root, err := f.root.prepare(ctx, roots)
+	if err != nil {
+		return err
+	}
 
 	var files tree.Tree
 	var listing errgroup.Group
@@ -96,7 +103,7 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 	here, _ := os.Getwd() // listing it reports a failure
 	rust := slices.ContainsFunc(slices.Concat(a.settings.Egress.Presets, f.egress.Presets), func(name string) bool { return strings.EqualFold(name, "cargo") })
 	box, err := a.sandboxes().Start(ctx, sandbox.Spec{
-		Name: here, Level: level, Limits: limits, Gate: gate, Env: append(access.Env, f.env...),
+		Name: here, Level: level, Limits: limits, Root: root, Gate: gate, Env: append(access.Env, f.env...),
 		Rust: rust || args[0] == "cargo" || args[0] == "rustc",
 	})
 	if err != nil {

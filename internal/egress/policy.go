@@ -96,7 +96,10 @@ func (p Policy) objection(d Destination, addr netip.Addr) string {
 		return fmt.Sprintf("its address %s is denied by the rule %s; remove that rule to allow it", addr, rule)
 	}
 	closed, isClosed := closedRangeOf(addr)
-	if !isClosed || slices.Contains(p.Named, d) || d.Host.IsLocalhost() && addr.IsLoopback() && !p.anyPublic {
+	if !isClosed || slices.Contains(p.Named, d) {
+		return ""
+	}
+	if d.Host.IsLocalhost() && addr.IsLoopback() && slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.matches(d) }) {
 		return ""
 	}
 	// A rule names a closed range only from inside it: 0.0.0.0/0 opens none.

@@ -1,9 +1,9 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +21,8 @@ var (
 		"/etc/alternatives", "/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
 		"/etc/ca-certificates/extracted", "/etc/java-*",
 	}
-	systemFiles = []string{"ld.so.cache", "os-release", "protocols", "services", "mime.types", "debian_version"}
+	systemFiles   = []string{"ld.so.cache", "os-release", "protocols", "services", "mime.types", "debian_version"}
+	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}
 	// Tools installed under a prefix keep their settings, logins included, here.
 	hiddenDirs = []string{"/usr/local/etc", "/usr/local/var"}
 )
@@ -31,72 +32,52 @@ const (
 	systemPath      = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
-// view is a read-only view of the system directories and toolchains.
-type view struct {
-	oci.Root
-	env []string
-	// toolDirs come first on PATH.
-	toolDirs []string
-}
-
-func newHostRoot(ctx context.Context, rust bool) (view, error) {
-	root := view{Root: oci.Root{Files: identityFiles(), Links: map[string]string{}}}
-	guest, err := os.Executable()
-	if err != nil {
-		return view{}, fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
-	}
-	root.show(guest, wire.GuestProgram)
+// addHostSystem shows the host's system directories, and none of its settings but the listed ones.
+func (v *view) addHostSystem() {
+	maps.Copy(v.Files, identityFiles())
 	for _, dir := range systemDirs {
 		if target, err := os.Readlink(dir); err == nil {
-			root.Links[dir] = target
+			v.Links[dir] = target
 		} else {
-			root.show(dir, dir)
+			v.show(dir, dir)
 		}
 	}
 	for _, pattern := range systemSettings {
 		dirs, _ := filepath.Glob(pattern)
 		for _, dir := range dirs {
-			root.show(dir, dir)
+			v.show(dir, dir)
 		}
 	}
 	for _, name := range systemFiles {
 		if data, err := os.ReadFile("/etc/" + name); err == nil {
-			root.Files["/etc/"+name] = data
+			v.Files["/etc/"+name] = data
 		}
 	}
-	root.Links["/etc/localtime"] = "/usr/share/zoneinfo/UTC"
-	root.addGo(ctx)
-	if rust {
-		if err := root.addRust(ctx); err != nil {
-			return view{}, err
-		}
-	}
-	root.env = []string{"HOME=" + wire.HomeDir, "USER=caulk", "LANG=C.UTF-8", "PATH=" + strings.Join(append(root.toolDirs, systemPath), ":")}
-	root.addCABundle()
-	return root, nil
-}
-
-func (v *view) show(source, target string) {
-	if source, err := filepath.EvalSymlinks(source); err == nil {
-		v.Mounts = append(v.Mounts, oci.Mount{Source: source, Target: target})
-	}
+	v.Links["/etc/localtime"] = "/usr/share/zoneinfo/UTC"
 }
 
 func isSystemPath(name string) bool {
 	return slices.ContainsFunc(systemDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
 }
 
+// addCABundle makes the sandbox trust the authorities that the host trusts.
 func (v *view) addCABundle() {
 	bundle := os.Getenv("SSL_CERT_FILE")
+	if bundle == "" && !v.onHost {
+		if i := slices.IndexFunc(systemBundles, func(name string) bool { _, err := os.Stat(name); return err == nil }); i >= 0 {
+			bundle = systemBundles[i]
+		}
+	}
 	if bundle == "" {
 		return
 	}
-	if !strings.HasPrefix(bundle, "/etc/ssl/certs/") {
+	if !v.onHost || !strings.HasPrefix(bundle, "/etc/ssl/certs/") {
 		data, err := os.ReadFile(bundle)
 		if err != nil {
 			return
 		}
-		v.Files[caBundleInGuest], bundle = certificatesIn(data), caBundleInGuest
+		bundle = v.placeFor(caBundleInGuest)
+		v.Files[bundle] = certificatesIn(data)
 	}
 	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"} {
 		v.env = append(v.env, name+"="+bundle)

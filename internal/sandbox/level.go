@@ -75,14 +75,9 @@ func (m *Manager) FindEngine(level Level) (string, error) {
 // acceptEngine tries a runsc the first time it is used. Some, Debian 12's among
 // them, start well and then fail ls and stat; the version does not tell which.
 func (s *Sandbox) acceptEngine(program string) error {
-	info, err := os.Stat(program)
-	if err != nil || s.spec.Level != GVisor {
+	marker, accepted, err := s.manager.acceptance(s.spec.Level, program)
+	if accepted || err != nil {
 		return err
-	}
-	identity := sha256.Sum256(fmt.Append(nil, program, info.Size(), info.ModTime().UnixNano()))
-	marker := filepath.Join(s.manager.Dir, "accepted", fmt.Sprintf("%x", identity[:8]))
-	if _, err := os.Stat(marker); err == nil {
-		return nil
 	}
 	var complaint text.Excerpt
 	status, err := s.Exec(Command{Args: Shell("{ ls -ld /usr; stat /usr; } >/dev/null"), Stdout: &complaint, Service: true})
@@ -93,6 +88,34 @@ func (s *Sandbox) acceptEngine(program string) error {
 		return fmt.Errorf("%s cannot run ls and stat: %s", program, text.Line(complaint.String()))
 	}
 	return disk.Write(marker, nil)
+}
+
+// acceptEngineForRoot has a runsc tried on the host's system before it runs
+// another root, whose programs must not decide the verdict.
+func (m *Manager) acceptEngineForRoot(ctx context.Context, spec Spec, program string) error {
+	if spec.Root.IsHost() {
+		return nil
+	}
+	if _, accepted, err := m.acceptance(spec.Level, program); accepted || err != nil {
+		return err
+	}
+	trial, err := m.Start(ctx, Spec{Level: spec.Level})
+	if err != nil {
+		return err
+	}
+	return trial.Close()
+}
+
+// acceptance returns the file that marks an engine as accepted, and whether it is.
+func (m *Manager) acceptance(level Level, program string) (marker string, accepted bool, _ error) {
+	info, err := os.Stat(program)
+	if err != nil || level != GVisor {
+		return "", err == nil, err
+	}
+	identity := sha256.Sum256(fmt.Append(nil, program, info.Size(), info.ModTime().UnixNano()))
+	marker = filepath.Join(m.Dir, "accepted", fmt.Sprintf("%x", identity[:8]))
+	_, err = os.Stat(marker)
+	return marker, err == nil, nil
 }
 
 // EngineVersion returns the first line that a level's program prints about itself.

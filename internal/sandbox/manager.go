@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -29,6 +30,7 @@ type Manager struct {
 type Spec struct {
 	Level  Level
 	Limits Limits
+	Root   Root
 	// Gate is the only way out. Without one there is none.
 	Gate *egress.Gate
 	Env  []string
@@ -76,16 +78,27 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	if spec.FillCache && spec.From != "" {
 		return nil, errors.New("a sandbox that starts from a snapshot cannot fill a cache")
 	}
+	if spec.FillCache && !spec.Root.IsHost() {
+		return nil, errors.New("only a sandbox on the host's system can fill a cache: a repository chose the programs of any other root")
+	}
 	runtime, err := m.runtimeFor(spec.Level)
 	if err != nil {
 		return nil, err
 	}
-	root, err := newHostRoot(ctx, spec.Rust)
+	if err := m.acceptEngineForRoot(ctx, spec, runtime.Program); err != nil {
+		return nil, err
+	}
+	inUse, err := spec.Root.hold(ctx)
 	if err != nil {
 		return nil, err
 	}
+	root, err := newView(ctx, spec)
+	if err != nil {
+		inUse.Release()
+		return nil, err
+	}
 	spec.Limits = spec.Limits.WithDefaults()
-	s := &Sandbox{manager: m, spec: spec, env: slices.Concat(root.env, ProxyEnv(), spec.Env)}
+	s := &Sandbox{manager: m, spec: spec, env: slices.Concat(root.env, ProxyEnv(), spec.Env), locks: []disk.Lock{inUse}}
 	s.life, s.end = context.WithCancelCause(ctx)
 	if err = s.boot(runtime, root.Root); err == nil {
 		err = s.acceptEngine(runtime.Program)
@@ -95,9 +108,16 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		return nil, fmt.Errorf("the %s sandbox did not start: %w\n%s", spec.Level, err, DoctorAdvice)
+		return nil, fmt.Errorf("the %s sandbox did not start: %w\n%s", spec.Level, err, startAdvice(spec.Root))
 	}
 	return s, nil
+}
+
+func startAdvice(root Root) string {
+	if info, ok := debug.ReadBuildInfo(); ok && !root.IsHost() && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
+		return "this caulk needs a C library that the root may lack; build it with CGO_ENABLED=0"
+	}
+	return DoctorAdvice
 }
 
 // ProxyEnv points tools at the gate's HTTP proxy. Tools that ignore it get out
@@ -175,7 +195,11 @@ func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
 		}
 		source, access = s.manager.snapshotDir(s.spec.From), oci.CopyOnWrite
 	}
-	mounts := append(covering(empty),
+	var mounts []oci.Mount
+	if s.spec.Root.IsHost() {
+		mounts = covering(empty)
+	}
+	mounts = append(mounts,
 		oci.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
 		oci.Mount{Source: filepath.Join(source, "home"), Target: wire.HomeDir, Access: access},
 		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/rusttool"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
@@ -25,35 +27,47 @@ func (v *view) addGo(ctx context.Context) {
 	if dir == "" {
 		return
 	}
-	if !isSystemPath(dir) {
-		v.show(dir, goRootInGuest)
-		dir = goRootInGuest
+	switch {
+	case !isSystemPath(dir):
+		v.show(dir, v.placeFor(goRootInGuest))
+		dir = v.placeFor(goRootInGuest)
+	case !v.onHost:
+		// Distributions keep Go's sources elsewhere, behind relative links.
+		if sources, err := filepath.EvalSymlinks(dir + "/src"); err == nil && filepath.Dir(sources) != dir && isSystemPath(filepath.Dir(sources)) {
+			v.show(filepath.Dir(sources), v.placeFor(filepath.Dir(sources)))
+		}
+		v.show(dir, v.placeFor(dir))
+		dir = v.placeFor(dir)
 	}
 	v.toolDirs = append(v.toolDirs, dir+"/bin", wire.HomeDir+"/go/bin")
 }
 
-// addRust shows the Rust on the operator's PATH, and points cargo at their mirror.
-func (v *view) addRust(ctx context.Context) error {
-	if program, err := exec.LookPath("cargo-fuzz"); err == nil {
-		v.show(program, cargoFuzzInGuest+"/cargo-fuzz")
-		v.toolDirs = append(v.toolDirs, cargoFuzzInGuest)
-	}
-	sysroot, err := rusttool.Sysroot(ctx)
-	if errors.Is(err, rusttool.ErrNoRust) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("finding the Rust toolchain: %w", err)
-	}
-	if sysroot != "/usr" {
-		// A sysroot may be a prefix with other things in it.
-		for _, part := range []string{"/bin", "/lib", "/libexec"} {
-			v.show(sysroot+part, rustInGuest+part)
-		}
-		v.toolDirs = append(v.toolDirs, rustInGuest+"/bin", wire.HomeDir+"/.cargo/bin")
-	}
+// addRust points cargo at the operator's mirror, and shows their cargo-fuzz
+// and, unless the root has one, their toolchain.
+func (v *view) addRust(ctx context.Context, rootHasRust bool) error {
 	// Without a usable mirror vendored crates still build, and the preset says what is wrong.
 	if mirror, _ := rusttool.Mirror(ctx); mirror != nil {
 		v.Files[cargoSettingsInGuest] = rusttool.MirrorSettings(mirror)
+	}
+	if program, err := exec.LookPath("cargo-fuzz"); err == nil {
+		v.show(program, v.placeFor(cargoFuzzInGuest)+"/cargo-fuzz")
+		v.toolDirs = append(v.toolDirs, v.placeFor(cargoFuzzInGuest))
+	}
+	if rootHasRust {
+		return nil
+	}
+	switch sysroot, err := rusttool.Sysroot(ctx); {
+	case errors.Is(err, rusttool.ErrNoRust):
+	case err != nil:
+		return fmt.Errorf("finding the Rust toolchain: %w", err)
+	case sysroot != "/usr":
+		// A sysroot may be a prefix with other things in it.
+		for _, part := range []string{"/bin", "/lib", "/libexec"} {
+			v.show(sysroot+part, v.placeFor(rustInGuest)+part)
+		}
+		v.toolDirs = append(v.toolDirs, v.placeFor(rustInGuest)+"/bin", wire.HomeDir+"/.cargo/bin")
+	case !v.onHost:
+		return fault.Input("the root has no Rust, and the host's is part of its system; add cargo to the root, or install Rust with rustup")
 	}
 	return nil
 }

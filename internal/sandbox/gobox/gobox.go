@@ -26,6 +26,9 @@ type Boxes struct {
 	Manager *sandbox.Manager
 	Level   sandbox.Level
 	Limits  sandbox.Limits
+	// Root is what builders and checkers run on. A fetcher runs on the host's
+	// system, since a repository chose the programs of any other.
+	Root sandbox.Root
 	// Name is that of the checkout's directory.
 	Name string
 	Go   gotool.Env
@@ -77,13 +80,13 @@ func (b *Box) Collect(base tree.Tree) (tree.Tree, error) {
 
 // Builder returns an offline sandbox with files, which can be saved as a snapshot.
 func (b Boxes) Builder(ctx context.Context, files tree.Tree) (*Box, error) {
-	return b.start(ctx, sandbox.Spec{Env: b.offlineEnv()}, false, files.Edits())
+	return b.start(ctx, sandbox.Spec{Root: b.Root, Env: b.offlineEnv()}, false, files.Edits())
 }
 
 // Checker returns a sandbox that starts from a snapshot with edits. If it is
 // online, commands that use Box.Online reach the network until Disconnect.
 func (b Boxes) Checker(ctx context.Context, from sandbox.Snapshot, edits tree.Edits, online bool) (*Box, error) {
-	return b.start(ctx, sandbox.Spec{From: from, Env: b.offlineEnv()}, online, edits)
+	return b.start(ctx, sandbox.Spec{Root: b.Root, From: from, Env: b.offlineEnv()}, online, edits)
 }
 
 // offlineEnv skips the checksum database, which vouched for all that is in the cache.

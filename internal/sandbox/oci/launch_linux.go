@@ -74,13 +74,13 @@ func showBundle(b *bundle) error {
 }
 
 func show(m Mount) error {
-	const everyoneRuns = 0o005
+	const ownerRuns, everyoneRuns = 0o100, 0o005
 	switch info, err := os.Stat(m.Source); {
 	case err != nil:
 		return err
 	case info.IsDir():
 		_ = os.Mkdir(m.Target, 0o700) // the mount reports a failure
-	case info.Mode()&everyoneRuns != everyoneRuns:
+	case info.Mode()&ownerRuns != 0 && info.Mode()&everyoneRuns != everyoneRuns:
 		// A program installed under a strict umask is root's alone.
 		program, err := os.ReadFile(m.Source)
 		return errors.Join(err, os.WriteFile(m.Target, program, 0o700), own(m.Target)) //nolint:gosec // it must run
