@@ -125,7 +125,7 @@ func (a *app) fixPipeline(ctx context.Context, modules gotool.Modules, advisorie
 		return fix.Pipeline{}, err
 	}
 	library, err := a.library(advisories, false)
-	return fix.Pipeline{Boxes: boxes, Modules: modules, Library: library, Version: version(), Show: a.emit()}, err
+	return fix.Pipeline{Boxes: boxes, Roots: a.roots(boxes.Access), Modules: modules, Library: library, Version: version(), Show: a.emit()}, err
 }
 
 func (a *app) finishRun(ctx context.Context, pipeline fix.Pipeline, dir *run.Dir, request fix.Request, format *choice) error {

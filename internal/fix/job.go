@@ -17,6 +17,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/image"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -46,6 +47,7 @@ type Request struct {
 type Pipeline struct {
 	// Boxes takes its level, limits and name from the request.
 	Boxes   gobox.Boxes
+	Roots   image.Roots
 	Modules gotool.Modules
 	// Library is that of AdvisoriesOf.
 	Library *advisory.Library

@@ -62,10 +62,13 @@ func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
 }
 
 func (p *prover) nameInputs(ctx context.Context) error {
+	if err := p.useRoot(ctx); err != nil {
+		return err
+	}
 	digest, err := p.source.Digest()
 	p.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(p.claim.diff),
-		Root: "host", Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
+		Root: p.Boxes.Root.String(), Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
 		Tools: map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
 	}
 	return err

@@ -29,6 +29,7 @@ const aptSettings = `#clear APT::Update::Pre-Invoke;
 #clear APT::Install::Pre-Invoke;
 #clear APT::Install::Post-Invoke-Success;
 #clear AptCli::Hooks;
+#clear APT::Architectures;
 #clear Acquire::IndexTargets::deb::DEP-11;
 #clear Acquire::IndexTargets::deb::DEP-11-icons;
 #clear Acquire::IndexTargets::deb::DEP-11-icons-small;
@@ -45,6 +46,7 @@ Dir::Log "%[1]s";
 Debug::NoLocking "true";
 Acquire::Languages "none";
 APT::Update::Error-Mode "any";
+APT::Architectures { "%[2]s"; };
 APT::Install-Recommends "false";
 APT::Install-Suggests "false";
 APT::Cmd::Pattern-Only "true";
@@ -53,7 +55,7 @@ APT::Get::Assume-Yes "true";
 `
 
 // essential selects what every package may rely on without saying so.
-const essential = "?and(?essential,?architecture(native))"
+const essential = "?essential"
 
 // aptError holds what apt-get complained of.
 type aptError struct{ said string }
@@ -85,16 +87,22 @@ func aptGet(ctx context.Context, args ...string) (string, error) {
 
 // aptSources describes where the host takes packages from.
 func aptSources(ctx context.Context) (string, error) {
-	return aptGet(ctx, "indextargets", "--no-release-info", "--format", "$(URI)", "Identifier: Packages")
+	// Given the host's lists, apt-get would spend most of a second reading them.
+	return aptGet(ctx, "-o", "Dir::State::Lists=/nonexistent", "-o", "Dir::State::Status=/dev/null", "-o", "Dir::Cache::PkgCache=", "-o", "Dir::Cache::SrcPkgCache=",
+		"indextargets", "--no-release-info", "--format", "$(URI)", "Identifier: Packages")
 }
 
 // download fetches the named packages, the essential ones and all that they
 // depend on into dir, and returns the files. No code of theirs runs.
 func download(ctx context.Context, dir string, names []string) ([]string, error) {
+	architecture, err := exec.CommandContext(ctx, "dpkg", "--print-architecture").Output()
+	if err != nil {
+		return nil, fmt.Errorf("asking dpkg for the architecture: %w", err)
+	}
 	settings := filepath.Join(dir, "apt.conf")
 	if err := errors.Join(
 		os.MkdirAll(filepath.Join(dir, "lists", "partial"), 0o700), os.MkdirAll(filepath.Join(dir, "archives", "partial"), 0o700),
-		os.WriteFile(filepath.Join(dir, "status"), nil, 0o600), os.WriteFile(settings, fmt.Appendf(nil, aptSettings, dir), 0o600),
+		os.WriteFile(filepath.Join(dir, "status"), nil, 0o600), os.WriteFile(settings, fmt.Appendf(nil, aptSettings, dir, bytes.TrimSpace(architecture)), 0o600),
 	); err != nil {
 		return nil, err
 	}

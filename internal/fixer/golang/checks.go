@@ -72,7 +72,6 @@ func (f Fixer) Download(ctx context.Context, files tree.Tree, modules []*gomod.M
 		return nil, err
 	}
 	defer box.Close()
-	var releases []string
 	for _, m := range modules {
 		env := f.envOf(m)
 		err := box.Download(log, m.Dir, env)
@@ -82,7 +81,16 @@ func (f Fixer) Download(ctx context.Context, files tree.Tree, modules []*gomod.M
 		if err != nil && !gobox.IsFailure(err) {
 			return nil, err
 		}
-		release, err := box.Version(m.Dir, env)
+	}
+	if !f.Boxes.Root.IsHost() { // it may have a Go of its own
+		if box, err = f.Boxes.Builder(ctx, files); err != nil {
+			return nil, err
+		}
+		defer box.Close()
+	}
+	var releases []string
+	for _, m := range modules {
+		release, err := box.Version(m.Dir, f.envOf(m))
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,69 @@
+package fix
+
+import (
+	"context"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/fault"
+)
+
+// rootFile keeps the run's root, so that a moved tag changes no later proof.
+const rootFile = "root.json"
+
+type pinnedRoot struct {
+	config.Root
+	Identity string `json:"identity"`
+}
+
+// goPackages are what go needs in a Debian root, for cgo and the stand-in repository.
+var goPackages = []string{"gcc", "g++", "libc6-dev", "make", "pkg-config", "git"}
+
+// useRoot has builds and tests run on the root that the repository asks for.
+func (j *job) useRoot(ctx context.Context) error {
+	if !j.Boxes.Root.IsHost() {
+		return nil
+	}
+	var pinned pinnedRoot
+	var err error
+	if j.dir.Has(rootFile) {
+		err = j.dir.Load(rootFile, &pinned)
+	} else {
+		pinned.Root, err = j.wantedRoot()
+	}
+	if err != nil || pinned.IsHost() {
+		return err
+	}
+	roots := j.Roots
+	roots.Level, roots.Emit, roots.LogEgress = j.Isolation, j.emit, j.Boxes.LogEgress
+	root, err := roots.Prepare(ctx, pinned.Root, goPackages)
+	if err != nil {
+		return err
+	}
+	j.Boxes.Root, j.fixer.Boxes.Root = root, root
+	if pinned.Identity == "" {
+		return j.dir.Save(rootFile, pinnedRoot{roots.Pinned(root), root.String()})
+	}
+	if pinned.Identity != root.String() {
+		j.emit.Warnf("the packages' versions have changed since the run began; the proof names the root that it used")
+	}
+	return nil
+}
+
+// wantedRoot joins the roots of the modules with findings, since a run has one.
+func (j *job) wantedRoot() (config.Root, error) {
+	var joined config.Root
+	for _, f := range j.before.Findings {
+		for _, project := range f.Projects {
+			root := j.Scan.Settings.For(j.Scan.InTree(project)).Root
+			if root.IsHost() {
+				continue
+			}
+			if !joined.IsHost() && root.Image != joined.Image {
+				return joined, fault.Input("caulk.yaml gives the modules with findings different images, or an image and packages; run `caulk fix` on each module's directory")
+			}
+			joined = config.Root{Image: root.Image, Packages: slices.Compact(slices.Sorted(slices.Values(slices.Concat(joined.Packages, root.Packages))))}
+		}
+	}
+	return joined, nil
+}
