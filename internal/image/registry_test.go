@@ -159,12 +159,16 @@ func TestAnImageCannotFillASharedCache(t *testing.T) {
 	}
 }
 
-func TestAnImagesProgramsDoNotJudgeRunsc(t *testing.T) {
+func TestAnImagesProgramsDoNotJudgeTheEngine(t *testing.T) {
 	server := newRegistry(t)
 	roots := rootsAllowing(t, server.address)
 	broken := map[string]string{"bin/ls": "#!/bin/sh\nexit 1", "bin/stat": "#!/bin/sh\nexit 1"}
 	root := prepare(t, roots, server.push(t, imageOf(t, systemWith(t, "sh"), broken)))
-	expectOutput(t, start(t, roots, sandbox.Spec{Level: sandbox.GVisor, Root: root}), "echo started", "started")
+	for _, level := range sandbox.Levels() {
+		t.Run(string(level), func(t *testing.T) {
+			expectOutput(t, start(t, roots, sandbox.Spec{Level: level, Root: root}), "echo started", "started")
+		})
+	}
 }
 
 func TestAPinnedImageOutlivesItsTag(t *testing.T) {
