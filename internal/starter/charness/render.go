@@ -1,0 +1,86 @@
+package charness
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/starter/cdecl"
+	"github.com/caulk-project/caulk/internal/starter/source"
+)
+
+var notInFileName = regexp.MustCompile(`\W+`)
+
+func (c *call) render() source.Harness {
+	extension := ".c"
+	if c.cxx {
+		extension = ".cc"
+	}
+	headers := []string{"stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"}
+	body := append([]string{c.statement}, c.followUp...)
+	if c.leaky {
+		headers = append(headers, "sanitizer/lsan_interface.h")
+		body = slices.Concat([]string{"__lsan_disable(); /* Nothing below frees all that the call allocates. */"}, body, []string{"__lsan_enable();"})
+	}
+	if c.cxx {
+		headers = append(headers, c.headers...)
+		body = slices.Concat([]string{"try {"}, indent(c.callInTry()), []string{"} catch (const std::exception &) {", "  // Refusing an input is not a bug.", "}"})
+		headers = append(headers, "exception")
+	}
+	var code strings.Builder
+	fmt.Fprintf(&code, "/* A libFuzzer harness for %s. */\n\n", c.function.Qualified())
+	for _, header := range headers {
+		fmt.Fprintf(&code, "#include <%s>\n", header)
+	}
+	for _, part := range append([]string{c.declaration()}, c.definitions...) {
+		fmt.Fprintf(&code, "\n%s\n", part)
+	}
+	fmt.Fprintf(&code, "\n%sint %s(const uint8_t *data, size_t size) {\n", c.linkage(), cdecl.EntryPoint)
+	for _, paragraph := range [][]string{c.setup, body, append(c.cleanup, "return 0;")} {
+		if len(paragraph) > 0 {
+			code.WriteString(strings.Join(indent(paragraph), "\n") + "\n\n")
+		}
+	}
+	return source.Harness{
+		Body: c.separateBody(),
+		Path: path.Join(c.dir, "fuzz_"+notInFileName.ReplaceAllString(c.function.Qualified(), "_")+extension),
+		Code: strings.TrimSuffix(code.String(), "\n") + "}\n", Notes: c.notes,
+	}
+}
+
+func (c *call) separateBody() string {
+	body, defined := c.definition(c.function)
+	if !defined || source.IsHeader(body.File.Path) || c.function.Defined && !c.canDeclare() || source.IsCXX(body.File.Path) != c.cxx {
+		return ""
+	}
+	return body.File.Path
+}
+
+// callInTry returns the call with the cleanup of its result, which lives in the same block.
+func (c *call) callInTry() []string {
+	lines := append([]string{c.statement}, c.followUp...)
+	if c.leaky {
+		lines = slices.Insert(lines, 0, "__lsan::ScopedDisabler excused; // Nothing below frees all that the call allocates.")
+	}
+	if c.freesResult {
+		lines, c.cleanup = append(lines, c.cleanup[0]), c.cleanup[1:]
+	}
+	return lines
+}
+
+func indent(lines []string) []string {
+	indented := make([]string, len(lines))
+	for i, line := range lines {
+		indented[i] = "  " + line
+	}
+	return indented
+}
+
+func (c *call) linkage() string {
+	if c.cxx {
+		return `extern "C" `
+	}
+	return ""
+}
