@@ -37,6 +37,9 @@ func chooseHarness(functions []source.Function, wanted string) (source.Harness, 
 		}
 		return source.Harness{}, fault.Input("the project has no function %q; %s", wanted, otherChoices(functions))
 	}
+	// A plain function is meant before a method of the same name.
+	outermost := slices.MinFunc(named, func(a, b source.Function) int { return nesting(a) - nesting(b) })
+	named = slices.DeleteFunc(named, func(f source.Function) bool { return outermost.Public && nesting(f) > nesting(outermost) })
 	var refusal error
 	var usable []source.Function
 	var harnesses []source.Harness
@@ -48,17 +51,21 @@ func chooseHarness(functions []source.Function, wanted string) (source.Harness, 
 			usable, harnesses = append(usable, function), append(harnesses, harness)
 		}
 	}
-	if exact := slices.IndexFunc(usable, func(f source.Function) bool { return f.Name == wanted }); exact >= 0 || len(usable) == 1 {
-		return harnesses[max(exact, 0)], nil
-	}
 	if len(usable) == 0 {
 		return source.Harness{}, fault.Input("cannot write a harness for %w\nwrite one by hand, or %s", refusal, otherChoices(functions))
+	}
+	if len(usable) == 1 {
+		return harnesses[0], nil
 	}
 	var choices []string
 	for _, function := range usable {
 		choices = append(choices, function.File+":"+function.Name)
 	}
 	return source.Harness{}, fault.Input("%q names several functions; choose from %s", wanted, text.List(choices, maxCandidates))
+}
+
+func nesting(function source.Function) int {
+	return strings.Count(function.Name, "::") + strings.Count(function.Name, ".")
 }
 
 func otherChoices(functions []source.Function) string {

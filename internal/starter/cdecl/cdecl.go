@@ -40,6 +40,8 @@ type Function struct {
 	// Member means that it is declared inside a class, and Hidden that it is not public there.
 	Member, Hidden bool
 	ExternC        bool
+	// KeepsState means that its body has a static variable.
+	KeepsState bool
 	// Calls are the functions that its body calls, and Frees the variables that it passes to a deallocator.
 	Calls, Frees []string
 }

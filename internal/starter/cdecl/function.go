@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-var deallocator = regexp.MustCompile(`(?i)free|dealloc`)
+var deallocator = regexp.MustCompile(`(?i)free|dealloc|realloc`)
 
 // looksLikeMacro reports whether a word is spelt as macros and compiler keywords are.
 func looksLikeMacro(word string) bool {
@@ -105,6 +105,7 @@ func (f *Function) readBody(body tokens) {
 		if tok.text == "new" && isIdentifier(body.at(i+1)) || body.at(i+1) == "(" && isIdentifier(tok.text) {
 			f.Calls = append(f.Calls, tok.text)
 		}
+		f.KeepsState = f.KeepsState || tok.text == "static" && body.at(i+1) != "const"
 		if tok.text == "delete" {
 			f.Frees = append(f.Frees, body.at(i+1))
 		} else if body.at(i+1) == "(" && deallocator.MatchString(tok.text) {

@@ -24,6 +24,10 @@ func (c *call) supply(p *parameter, beforeInput bool) error {
 		c.before(fmt.Sprintf("%s[%s] = {0};", c.pointee(p).Declare(p.argument), p.Type.Bound))
 	case p.length != nil && p.pointers == 1 && (p.isBytes() || p.isNumber() || c.isComplete(p.shape) && !beforeInput):
 		c.supplyBuffer(p)
+	case p.base == "FILE" && p.pointers == 1 && !inputs.In(p.Name):
+		p.argument = c.variable(cmp.Or(p.Name, "sink"))
+		c.before("FILE *" + p.argument + " = fopen(\"/dev/null\", \"r+\");")
+		c.after("fclose(" + p.argument + ");")
 	case p.isBytes():
 		return c.supplyBareBytes(p)
 	case p.kind == container && p.pointers <= 1:
@@ -80,7 +84,7 @@ func (c *call) number(p *parameter) string {
 		return "10"
 	case source.Vocabulary("depth limit").In(p.Name):
 		return "64"
-	case source.Vocabulary("width height channels stride").In(p.Name):
+	case source.Vocabulary("width height channels stride final").In(p.Name):
 		return "1"
 	}
 	return c.zero(p)

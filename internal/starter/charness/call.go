@@ -22,6 +22,8 @@ type call struct {
 	definitions                     []string
 	setup, cleanup                  []string
 	statement                       string
+	// writable is the input's variable, if the function could hand back a part of it.
+	writable string
 	// followUp is a second call, which reads what the first only stored.
 	followUp []string
 	notes    []string
@@ -30,7 +32,7 @@ type call struct {
 func (l *library) harness(function cdecl.Function) (source.Harness, error) {
 	c := &call{library: l, function: l.completed(function), taken: map[string]bool{}}
 	body, defined := l.definition(c.function)
-	c.function.Calls, c.function.Frees = body.Calls, body.Frees
+	c.function.Calls, c.function.Frees, c.function.KeepsState = body.Calls, body.Frees, body.KeepsState
 	c.cxx = isCXX(function.File) || defined && source.IsCXX(body.File.Path) || function.Scope != ""
 	if defined && source.IsC(body.File.Path) && function.Scope == "" {
 		c.cxx = false // a C header may have a part for C++
@@ -171,7 +173,7 @@ func (c *call) variable(wanted string) string {
 	return name
 }
 
-// include asks for the header of a type such as std::vector<char>.
+// include asks for a header, by its name or by a type such as std::vector<char>.
 func (c *call) include(standardType string) {
 	name, _, _ := strings.Cut(strings.TrimPrefix(standardType, "std::"), "<")
 	if !slices.Contains(c.headers, name) {

@@ -30,7 +30,7 @@ func checkLibrary(t *testing.T, file, library string, compiler ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	functions := Functions(cdecl.NewIndex(sourcetest.Project(t, string(txtar.Format(archive)))), "fuzz")
+	functions := Functions(cdecl.NewIndex(sourcetest.Project(string(txtar.Format(archive)))), "fuzz")
 	// All go in one program, which is much faster to build.
 	program, calls := "#include \"../"+library+"\"\n", ""
 	for n, line := range strings.Split(strings.TrimSpace(string(archive.Comment)), "\n") {

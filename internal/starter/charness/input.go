@@ -71,12 +71,14 @@ func (c *call) feed(input *parameter) {
 			"size_t length = 0;", "while (length < size && data[length] != 0) length++;",
 			"char *text = (char *)malloc(length + 1);", "memcpy(text, data, length);", `text[length] = '\0';`)
 		c.after("free(text);")
-		input.argument = c.cast(input.Type, "char *", "text")
+		if input.argument = c.cast(input.Type, "char *", "text"); !input.constant {
+			c.writable = "text"
+		}
 		return
 	case !input.constant:
 		c.before("/* The function may write to its input. */", "uint8_t *copy = (uint8_t *)malloc(size);", "memcpy(copy, data, size);")
 		c.after("free(copy);")
-		pointer = "copy"
+		pointer, c.writable = "copy", "copy"
 	}
 	input.argument = c.cast(input.Type, "uint8_t *", pointer)
 	if input.length.isBytes() {

@@ -47,7 +47,7 @@ func Functions(index *cdecl.Index, dir string) []source.Function {
 			}
 			inHeader[name], inHeader[unqualified(function.Scope)+"::"+function.Name] = isHeader, isHeader
 			functions = append(functions, source.Function{
-				Name: name, File: file.Path, Line: function.Line, Public: ranks[file] < privateHeader && !strings.HasPrefix(function.Name, "_"),
+				Name: name, File: file.Path, Line: function.Line, Public: ranks[file] < privateHeader && !strings.Contains("_"+function.Name, "__"),
 				Harness: func() (source.Harness, error) { return l.harness(function) },
 			})
 		}
@@ -63,7 +63,7 @@ const (
 	otherCode
 )
 
-const private source.Vocabulary = "private priv internal impl detail details"
+const private source.Vocabulary = "private priv internal impl detail details bin tools programs apps cli"
 
 func (l *library) privacy(file *cdecl.File) int {
 	switch {

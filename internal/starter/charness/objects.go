@@ -13,6 +13,8 @@ import (
 const (
 	creating     source.Vocabulary = "new create alloc make init"
 	initialising source.Vocabulary = "init initialize initialise setup"
+	// stateful are the words for a struct that a function works with, and does not just fill in.
+	stateful source.Vocabulary = "ctx context parser state stream strm decoder reader lexer scanner session conn connection db handle vm env pool arena"
 	// optional are the parameters of a constructor for which NULL asks for the default.
 	optional source.Vocabulary = "encoding allocator"
 )
@@ -24,7 +26,8 @@ func (c *call) isComplete(s shape) bool {
 
 // supplyObject builds a struct as the library's own functions do.
 func (c *call) supplyObject(p *parameter, beforeInput bool) error {
-	isResult := outputs.In(p.Name) || !beforeInput && !userData.In(p.Name)
+	isState := stateful.In(p.Name) || stateful.In(p.base)
+	isResult := outputs.In(p.Name) || !isState && (!beforeInput || source.Promise(c.function.Name) == source.Parser) || c.destructor(p.shape, false) != ""
 	if p.pointers == 1 && c.construct(p) {
 		return nil
 	}
@@ -79,7 +82,7 @@ func (c *call) helper(verbs source.Vocabulary, given int, fits func(cdecl.Functi
 		var values []string
 		for _, p := range c.parameters(function)[given:] {
 			switch {
-			case p.pointers == 0 && p.isNumber() && lengthName.MatchString(p.Name):
+			case p.pointers == 0 && p.isNumber() && (lengthName.MatchString(p.Name) || p.base == "size_t") && !notLength.In(p.Name):
 				values = append(values, "64")
 			case p.pointers == 0 && p.isNumber():
 				values = append(values, c.number(p))

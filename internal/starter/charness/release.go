@@ -1,6 +1,7 @@
 package charness
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -40,39 +41,40 @@ func (l *library) allocations(function cdecl.Function) int {
 
 const unknownAllocations = 1 << 20
 
-// release frees a pointer that the function hands over.
+// release frees a pointer that the function hands over, and reports whether it does.
 func (c *call) release(variable string, s shape) bool {
-	allocations := c.allocations(c.function)
-	isBytes := s.kind == character || s.kind == octet || s.kind == void
-	destroy := ""
-	if !isBytes {
+	allocations, destroy := c.allocations(c.function), ""
+	switch isBytes := s.kind == character || s.kind == octet || s.kind == void; {
+	case isBytes:
+	case c.destructor(s, true) != "":
 		destroy = c.destructor(s, true)
+	case s.kind == record && s.record.HasPointers && c.mentionsType(s):
+		destroy = c.genericFree(s, "free data")
 	}
-	switch {
-	case s.constant || allocations == 0 && (destroy == "" || source.Promise(c.function.Name) < 2):
+	inPieces := s.kind == record && (s.record.HasPointers || s.record.File == nil) && allocations > 1
+	if s.constant || allocations == 0 && (destroy == "" || source.Promise(c.function.Name) < source.Reader) {
 		return false
-	case destroy != "":
-		c.after(fmt.Sprintf("if (%[1]s) %[2]s(%[1]s);", variable, destroy))
-	case isBytes && c.genericFree(s, generic) != "":
-		c.after(fmt.Sprintf("if (%[1]s) %[2]s(%[1]s);", variable, c.genericFree(s, generic)))
-	case s.kind == record && c.genericFree(s, generic+" data") != "" && s.record.HasPointers && c.mentionsType(s):
-		c.after(fmt.Sprintf("if (%[1]s) %[2]s(%[1]s);", variable, c.genericFree(s, "free data")))
-	case allocations == unknownAllocations || s.kind == record && s.record.HasPointers && allocations > 1:
+	}
+	if destroy == "" && !inPieces {
+		destroy = c.genericFree(s, generic)
+	}
+	// With a static variable, the function may keep the memory for its next call.
+	if destroy == "" && (allocations == unknownAllocations || inPieces) || s.kind != record && c.function.KeepsState {
 		c.excuseLeaks(variable)
 		return false
-	case !c.callsNew():
-		c.after("free(" + variable + ");")
-	case s.kind == record:
-		c.after("delete " + variable + ";")
-	default:
-		c.after("delete[] " + variable + ";")
 	}
+	condition, statement := variable, cmp.Or(destroy, "free")+"("+variable+");"
+	if isNew := destroy == "" && slices.Contains(c.function.Calls, "new"); isNew && s.kind == record {
+		statement = "delete " + variable + ";"
+	} else if isNew {
+		statement = "delete[] " + variable + ";"
+	}
+	if c.writable != "" && s.kind != record { // it may be a part of the input
+		c.include("sanitizer/allocator_interface.h")
+		condition = fmt.Sprintf("(void *)%[1]s != %[2]s && __sanitizer_get_ownership(%[1]s)", variable, c.writable)
+	}
+	c.after("if (" + condition + ") " + statement)
 	return true
-}
-
-func (c *call) callsNew() bool {
-	body, _ := c.definition(c.function)
-	return slices.Contains(body.Calls, "new")
 }
 
 // mentionsType reports whether the library's function for freeing any of its data knows this type.

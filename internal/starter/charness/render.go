@@ -18,14 +18,13 @@ func (c *call) render() source.Harness {
 	if c.cxx {
 		extension = ".cc"
 	}
-	headers := []string{"stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"}
+	headers := append([]string{"stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"}, c.headers...)
 	body := append([]string{c.statement}, c.followUp...)
 	if c.leaky {
 		headers = append(headers, "sanitizer/lsan_interface.h")
 		body = slices.Concat([]string{"__lsan_disable(); /* Nothing below frees all that the call allocates. */"}, body, []string{"__lsan_enable();"})
 	}
 	if c.cxx {
-		headers = append(headers, c.headers...)
 		body = slices.Concat([]string{"try {"}, indent(c.callInTry()), []string{"} catch (const std::exception &) {", "  // Refusing an input is not a bug.", "}"})
 		headers = append(headers, "exception")
 	}

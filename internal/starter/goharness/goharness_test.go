@@ -51,7 +51,7 @@ func FuzzParse(f *testing.F) { f.Fuzz(func(*testing.T, []byte) {}) }
 `
 
 func TestHarnesses(t *testing.T) {
-	functions, fuzzTests := Survey(sourcetest.Project(t, module))
+	functions, fuzzTests := Survey(sourcetest.Project(module))
 	if len(fuzzTests) != 1 || fuzzTests[0].Name != "FuzzParse" {
 		t.Errorf("the fuzz tests are %v", fuzzTests)
 	}

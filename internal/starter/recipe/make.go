@@ -33,7 +33,7 @@ var wrappers = []string{
 	`mkdir "$WORK/bin"`,
 	`wrap() { printf '#!/bin/bash\nPATH=%q exec %s "$@" %s -fno-lto\n' "$PATH" "$2" "$3" > "$WORK/bin/$1"; chmod +x "$WORK/bin/$1"; }`,
 	`for name in cc gcc clang; do wrap $name "$CC" "$CFLAGS"; done`,
-	`for name in c++ g++ clang++; do wrap $name "$CXX" "$CXXFLAGS"; done`,
+	`for name in c++ g++ clang++; do wrap $name "$CXX $CXXFLAGS" "${CXXFLAGS% -std=*}"; done`,
 }
 
 func makeIn(dir string) string {

@@ -35,7 +35,7 @@ func TestRecipes(t *testing.T) {
 				t.Fatal(err)
 			}
 			archive := string(data) + entry
-			project := sourcetest.Project(t, archive)
+			project := sourcetest.Project(archive)
 			index, build := cdecl.NewIndex(project), Detect(project)[0]
 			if want, _, _ := strings.Cut(archive, ":"); string(build.System) != want {
 				t.Fatalf("the build system is %s, want %s", build.System, want)
@@ -66,9 +66,9 @@ func runScript(t *testing.T, archive, script string) string {
 
 func TestOnlyAProjectsOwnHarnessesCount(t *testing.T) {
 	const defined = "int LLVMFuzzerTestOneInput(const char *d, long n) { return 0; }\n"
-	found, notes := FindHarnesses(cdecl.NewIndex(sourcetest.Project(t,
-		"-- a/fuzz.c --\n"+defined+"-- b/fuzz.cc --\n#ifdef FUZZ\n"+defined+"#endif\n-- third_party/x/fuzz.c --\n"+defined+
-			"-- driver.c --\nint LLVMFuzzerTestOneInput(const char *, long);\n-- proto.cc --\n#include \"a.pb.h\"\n"+defined)))
+	found, notes := FindHarnesses(cdecl.NewIndex(sourcetest.Project(
+		"-- a/fuzz.c --\n" + defined + "-- b/fuzz.cc --\n#ifdef FUZZ\n" + defined + "#endif\n-- third_party/x/fuzz.c --\n" + defined +
+			"-- driver.c --\nint LLVMFuzzerTestOneInput(const char *, long);\n-- proto.cc --\n#include \"a.pb.h\"\n" + defined)))
 	if got, want := strings.Join(Lines(found, true), "; "), "harness fuzz a/fuzz.c; harness fuzz_2 b/fuzz.cc -DFUZZ"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

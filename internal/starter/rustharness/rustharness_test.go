@@ -41,7 +41,7 @@ pub fn shut_in(s: &str) {}
 
 func harnessOf(t *testing.T, project, name string) (source.Harness, error) {
 	t.Helper()
-	functions, _ := Survey(sourcetest.Project(t, project))
+	functions, _ := Survey(sourcetest.Project(project))
 	i := slices.IndexFunc(functions, func(f source.Function) bool { return strings.HasSuffix(f.Name, "::"+name) })
 	if i < 0 {
 		return source.Harness{}, fmt.Errorf("%s not found", name)

@@ -38,17 +38,25 @@ const (
 	Places Vocabulary = "file filename fname filepath path pathname dir dirname directory"
 )
 
+// What a name promises, from the least to the most.
+const (
+	Producer = iota
+	Neutral
+	Reader
+	Parser
+)
+
 // Promise says how much a function's name suggests that it reads untrusted input.
 func Promise(function string) int {
 	switch {
 	case parsing.In(function):
-		return 3
+		return Parser
 	case producing.In(function):
-		return 0
+		return Producer
 	case reading.In(function):
-		return 2
+		return Reader
 	}
-	return 1
+	return Neutral
 }
 
 // Nearest returns the few names that are spelt most like wanted.

@@ -2,24 +2,20 @@
 package sourcetest
 
 import (
-	"testing"
-
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/caulk-project/caulk/internal/starter/source"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// Project returns the files of a txtar archive as a project.
-func Project(t *testing.T, archive string) *source.Project {
-	t.Helper()
-	edits := tree.Edits{}
+// Project returns the files of a txtar archive as a project, without
+// those that no directory could hold.
+func Project(archive string) *source.Project {
+	var files tree.Tree
 	for _, file := range txtar.Parse([]byte(archive)).Files {
-		edits[file.Name] = tree.NewFile(tree.Regular, file.Data)
-	}
-	files, err := tree.Tree{}.With(edits)
-	if err != nil {
-		t.Fatal(err)
+		if next, err := files.With(tree.Edits{file.Name: tree.NewFile(tree.Regular, file.Data)}); err == nil && tree.CheckPath(file.Name) == nil {
+			files = next
+		}
 	}
 	return source.New(files, ".", nil)
 }
