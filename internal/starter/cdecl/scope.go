@@ -77,6 +77,9 @@ func (s *scope) block(head, body, rest tokens) tokens {
 	case keyword >= 0:
 		name := head[keyword+1:].String()
 		inner := s.inner(name)
+		if head.at(keyword-1) == "inline" {
+			inner.name = s.name
+		}
 		inner.internal, s.file.CXX = s.internal || name == "", true
 		inner.read(body)
 	case head.at(len(head)-2) == "extern":

@@ -134,24 +134,26 @@ func (c *call) keepResult() {
 	case result.pointers == 0 && result.kind == record && c.destructor(result, false) != "":
 		c.after(c.destructor(result, false) + "(&" + name + ");")
 		c.freesResult = true
-	case result.pointers > 0 && c.function.Defined || result.pointers == 0 && result.isNumber() && c.function.Defined && c.isInlined():
-		// The compiler sees the body, and would drop a call whose result is unused.
-		declaration = "volatile " + c.visible(c.function.Result).Declare(name)
-		if result.pointers > 0 {
-			declaration = "const void *volatile " + name
-		}
 	default:
-		if result.pointers > 1 || result.pointers == 0 && result.record.HasPointers && !c.cxx {
-			if c.allocations(c.function) > 0 {
-				c.excuseLeaks(name)
-			}
+		if (result.pointers > 1 || result.pointers == 0 && result.record.HasPointers && !c.cxx) && c.allocations(c.function) > 0 {
+			c.excuseLeaks(name)
 		}
-		return
+		// A static function whose result no caller takes is compiled without it.
+		if !c.seesBody() || result.kind == void && result.pointers == 0 {
+			return
+		}
+		if c.cxx {
+			declaration = "const auto &" + name
+		}
 	}
 	c.statement = declaration + " = " + c.statement
 }
 
-func (c *call) isInlined() bool { return source.IsHeader(c.function.File.Path) || !c.canDeclare() }
+// seesBody reports whether the function is compiled as a part of the harness.
+func (c *call) seesBody() bool {
+	body, defined := c.definition(c.function)
+	return defined && (source.IsHeader(body.File.Path) || c.function.Defined && !c.canDeclare())
+}
 
 func (c *call) before(lines ...string) { c.setup = append(c.setup, lines...) }
 

@@ -36,6 +36,9 @@ func (c *call) render() source.Harness {
 	for _, part := range append([]string{c.declaration()}, c.definitions...) {
 		fmt.Fprintf(&code, "\n%s\n", part)
 	}
+	if c.seesBody() {
+		code.WriteString("\n/* Inlined here, the function would lose the work whose results nothing uses. */\n#pragma clang optimize off\n")
+	}
 	fmt.Fprintf(&code, "\n%sint %s(const uint8_t *data, size_t size) {\n", c.linkage(), cdecl.EntryPoint)
 	for _, paragraph := range [][]string{c.setup, body, append(c.cleanup, "return 0;")} {
 		if len(paragraph) > 0 {
@@ -51,7 +54,7 @@ func (c *call) render() source.Harness {
 
 func (c *call) separateBody() string {
 	body, defined := c.definition(c.function)
-	if !defined || source.IsHeader(body.File.Path) || c.function.Defined && !c.canDeclare() || source.IsCXX(body.File.Path) != c.cxx {
+	if !defined || c.seesBody() || source.IsCXX(body.File.Path) != c.cxx {
 		return ""
 	}
 	return body.File.Path
