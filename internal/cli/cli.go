@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/guest"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 	"github.com/caulk-project/caulk/internal/scan/reach"
@@ -66,6 +67,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	switch {
 	case err == nil || said:
 		return int(status)
+	case errors.Is(err, run.ErrStopped):
+		status, message = exitInterrupted, "stopped"
 	case ctx.Err() != nil:
 		status, message = exitInterrupted, "interrupted"
 	case !a.started:
@@ -83,12 +86,13 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "caulk",
 		Short: "Find security holes in your software, fix them, and prove each fix",
-		Long: `caulk finds known vulnerabilities in Go projects, makes the smallest upgrade
-that clears them, and proves it in a fresh sandbox. A person merges.
+		Long: `caulk clears known vulnerabilities from Go projects with the smallest upgrade,
+hunts unknown crashes in Go, C, C++ and Rust, and proves each fix in a fresh
+sandbox. A person merges.
 
 Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 2 wrong usage, settings or input; 3 the environment failed.`,
-		Example:       "  caulk scan .\n  caulk fix . --apply",
+		Example:       "  caulk scan .\n  caulk fix . --apply\n  caulk hunt . --time 10m",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -98,7 +102,8 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "the operator's settings `file` (default: config.yaml in caulk's config directory)")
 	root.AddCommand(
-		a.initCommand(), a.scanCommand(), a.fixCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(),
+		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
+		a.verifyCommand(), a.statusCommand(), a.resumeCommand(),
 		a.dbCommand(), a.sandboxCommand(), a.policyCommand(), a.doctorCommand(), a.gcCommand(),
 	)
 	return root

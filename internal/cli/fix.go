@@ -8,13 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
-	"github.com/caulk-project/caulk/internal/text"
 )
 
 // runFlags are shared by the commands that work on a run.
@@ -22,12 +20,18 @@ type runFlags struct {
 	sandbox *sandboxFlags
 	egress  *egressFlags
 	format  *choice
+	weak    bool
 	apply   bool
 	branch  string
 }
 
-func addRunFlags(cmd *cobra.Command) *runFlags {
-	return &runFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), format: formatFlag(cmd)}
+func addRunFlags(cmd *cobra.Command, moreFormats ...string) *runFlags {
+	f := &runFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), format: formatFlag(cmd, moreFormats...)}
+	if cmd.Name() != fix.Kind {
+		cmd.Flags().Lookup("isolation").Usage = "the sandbox level (default: gvisor for code that crashes, and container for the rest)"
+		cmd.Flags().BoolVar(&f.weak, "dangerously-weak-isolation", false, "let code that crashes run below gvisor level, on the host's kernel")
+	}
+	return f
 }
 
 func (f *runFlags) withDelivery(cmd *cobra.Command) *runFlags {
@@ -132,10 +136,7 @@ func (a *app) finishRun(ctx context.Context, pipeline fix.Pipeline, dir *run.Dir
 	a.emit().Notef("run %s", dir.Path)
 	result, err := pipeline.Run(ctx, dir, request)
 	if err != nil {
-		if !fault.IsInput(err) {
-			a.afterError = "\nfinished steps are kept; continue with: " + text.ShellCommand([]string{"caulk", "resume", dir.Path})
-		}
-		return err
+		return a.adviseResume(dir, err)
 	}
 	err = a.present(format, struct {
 		schema

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,6 @@ import (
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/report"
-	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -34,7 +34,7 @@ indexes that nothing uses. A run at work, or one placed with --out, is never rem
 	}
 	format, age := formatFlag(cmd), config.Duration(30*24*time.Hour)
 	cmd.Flags().Var(&age, "older-than", "remove runs that have not changed for this long")
-	caches := cmd.Flags().Bool("caches", false, "also remove downloaded modules and advisory indexes")
+	caches := cmd.Flags().Bool("caches", false, "also remove downloaded modules, roots and repositories, and advisory indexes")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
 		removed, err := a.collect(ctx, time.Duration(age), *caches)
 		if err != nil {
@@ -55,10 +55,10 @@ func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (coll
 	runs, manager := a.runs(), a.sandboxes()
 	removed := collected{schema: currentSchema, Runs: []string{}, Sandboxes: manager.Sweep(ctx)}
 	snapshots := manager.Snapshots() // before the runs, so that a new run's is not among them
-	inUse := map[sandbox.Snapshot]bool{}
+	inUse := map[string]bool{}
 	for _, dir := range runs.List() {
 		if dir.IsClaimed() {
-			inUse[sandbox.Snapshot(dir.Key())] = true
+			inUse[dir.Key()] = true
 		} else if runs.Owns(dir) && time.Since(dir.Manifest.Updated) >= age {
 			if err := runs.Remove(ctx, dir); err != nil {
 				return removed, err
@@ -68,7 +68,7 @@ func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (coll
 	}
 	runs.ForgetMissing()
 	for _, snapshot := range snapshots {
-		if !inUse[snapshot] {
+		if key, _, _ := strings.Cut(string(snapshot), "-"); !inUse[key] {
 			if err := manager.RemoveSnapshot(snapshot); err != nil {
 				return removed, err
 			}
@@ -88,5 +88,6 @@ func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (coll
 		return removed, nil
 	}
 	removed.Caches = true
-	return removed, errors.Join(err, disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()))
+	_, rootsErr := manager.RemoveRoots()
+	return removed, errors.Join(err, rootsErr, disk.RemoveAll(a.dirs.Mirrors()), disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()))
 }

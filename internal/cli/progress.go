@@ -40,6 +40,8 @@ type runningStep struct {
 	began       time.Time
 	remindAfter time.Duration
 	done, total int64
+	// figures stand in for a meter.
+	figures string
 }
 
 func newProgress(w io.Writer) *progress {
@@ -58,7 +60,7 @@ func (p *progress) show(event run.Event) {
 		}
 	case run.Progress:
 		if last >= 0 {
-			p.steps[last].done, p.steps[last].total = event.Done, event.Total
+			p.steps[last].done, p.steps[last].total, p.steps[last].figures = event.Done, event.Total, event.Message
 		}
 	case run.Ended:
 		p.steps = p.steps[:max(last, 0)]
@@ -80,6 +82,8 @@ func printEvent(t report.Terminal, event run.Event) {
 		t.Line("", report.Mark(proof.Status(event.Status)), report.Cell{Text: step}, report.Cell{Style: report.Dim, Text: report.Elapsed(event.Duration)})
 	case run.Warning:
 		t.Line("", report.Cell{Style: report.Yellow, Text: "warning:"}, report.Cell{Text: event.Message})
+	case run.Found:
+		t.Line("", report.Cell{Style: report.Red, Text: "bug"}, report.Cell{Text: event.Message})
 	case run.Note:
 		t.Textf(report.Dim, "%s", event.Message)
 	}
@@ -113,7 +117,7 @@ func (s runningStep) meter() string {
 	size := func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 	switch {
 	case s.done == 0:
-		return ""
+		return s.figures
 	case s.total < s.done:
 		return size(s.done)
 	}

@@ -7,28 +7,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
-	"github.com/caulk-project/caulk/internal/proof"
-	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/tree"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const runHelp = "\n\nRUN is a run's directory or ID, or `last`."
 
-// reopened is a claimed run, ready to go on.
-type reopened struct {
-	dir      *run.Dir
-	request  fix.Request
-	pipeline fix.Pipeline
-}
-
-// withRun claims a run for work. Its record can raise the isolation that the
-// operator's settings ask for, but never lower it.
-func (a *app) withRun(ctx context.Context, name string, f *runFlags, work func(reopened) error) error {
+// withRun claims a run for work.
+func (a *app) withRun(ctx context.Context, name string, work func(*run.Dir) error) error {
 	dir, err := a.runs().Find(name)
 	if err != nil {
 		return err
@@ -37,98 +27,89 @@ func (a *app) withRun(ctx context.Context, name string, f *runFlags, work func(r
 		return err
 	}
 	defer dir.Release()
-	r := reopened{dir: dir}
-	if err := dir.Load(run.RequestFile, &r.request); err != nil {
-		return fault.Input("%w", err)
+	return work(dir)
+}
+
+func (a *app) protected(recorded []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(recorded, a.settings.ProtectedPaths))))
+}
+
+// reopenFix lets a run's record raise the isolation that the operator's settings ask for, but never lower it.
+func (a *app) reopenFix(ctx context.Context, dir *run.Dir, f *runFlags) (pipeline fix.Pipeline, request fix.Request, err error) {
+	if err := dir.Load(run.RequestFile, &request); err != nil {
+		return pipeline, request, fault.Input("%w", err)
 	}
 	level, _, err := f.sandbox.resolve(a.settings)
 	if err != nil {
-		return err
+		return pipeline, request, err
 	}
 	if f.sandbox.isolation.value == "" {
-		level = sandbox.Stronger(level, r.request.Isolation)
+		level = sandbox.Stronger(level, request.Isolation)
 	}
-	r.request.Isolation = level
-	r.request.Protected = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.request.Protected, a.settings.ProtectedPaths))))
+	request.Isolation, request.Protected = level, a.protected(request.Protected)
 	modules, err := a.goModules(ctx)
 	if err != nil {
-		return err
+		return pipeline, request, err
 	}
-	if r.pipeline, err = a.fixPipeline(ctx, modules, fix.AdvisoriesOf(dir, r.request), f.egress); err != nil {
-		return err
+	pipeline, err = a.fixPipeline(ctx, modules, fix.AdvisoriesOf(dir, request), f.egress)
+	return pipeline, request, err
+}
+
+// adviseResume returns err, and has its message say how to go on.
+func (a *app) adviseResume(dir *run.Dir, err error) error {
+	if !fault.IsInput(err) {
+		a.afterError = "\nfinished steps are kept; continue with: " + text.ShellCommand([]string{"caulk", "resume", dir.Path})
 	}
-	return work(r)
+	return err
+}
+
+// onlyForHunts refuses flags that mean nothing for the run of a fix.
+func onlyForHunts(cmd *cobra.Command, names ...string) error {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return fault.Input("--%s is for the run of a hunt, and this is that of a fix; leave it out", names[i])
+	}
+	return nil
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
-		Short: "Continue a run, or deliver a finished one with --apply or --branch",
+		Short: "Continue a run, deliver a finished fix, or hunt for longer",
 		Long:  "Continue a run after its last finished step, from its own copy of the source." + runHelp,
 		Args:  cobra.ExactArgs(1),
 	}
-	f := addRunFlags(cmd).withDelivery(cmd)
+	f, search := addRunFlags(cmd).withDelivery(cmd), addSearchFlags(cmd, "fuzz for this long from now (default: what is left of the hunt's time)")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		return a.withRun(ctx, args[0], f, func(r reopened) error {
-			if f.branch != "" && f.branch != r.request.Branch {
-				if err := r.request.Checkout.CheckNewBranch(ctx, f.branch); err != nil {
-					return err
-				}
+		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
+			if dir.Manifest.Kind == hunt.Kind {
+				return a.resumeHunt(ctx, cmd, dir, f, search)
 			}
-			r.request.Limits = sandboxLimits(f.sandbox.limits).Or(r.request.Limits)
-			if result, _ := fix.Result(r.dir); result.Applied || f.branch != "" {
-				r.request.Apply = false // only the flag asks for it again
-			}
-			r.request.Apply, r.request.Branch = r.request.Apply || f.apply, cmp.Or(f.branch, r.request.Branch)
-			if err := r.dir.Save(run.RequestFile, r.request); err != nil {
+			if err := onlyForHunts(cmd, "time", "jobs", "bisect", "novelty", "background"); err != nil {
 				return err
 			}
-			return a.finishRun(ctx, r.pipeline, r.dir, r.request, f.format)
+			return a.resumeFix(ctx, dir, f)
 		})
 	})
 	return cmd
 }
 
-func (a *app) verifyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "verify RUN",
-		Short: "Replay a run's proof, or put another diff to it",
-		Long: "Climb a run's whole proof again in fresh sandboxes, from the source and advisories\n" +
-			"that it keeps. The exit status is 0 only if the change is proven." + runHelp,
-		Args: cobra.ExactArgs(1),
-	}
-	f := addRunFlags(cmd)
-	diffFile := cmd.Flags().String("diff", "", "prove the change in this `file` instead of the run's own")
-	cmd.RunE = a.action(func(ctx context.Context, args []string) (err error) {
-		var diff []byte
-		if *diffFile != "" {
-			if diff, err = config.ReadFile(*diffFile, config.Size(tree.EditLimits.Bytes)); err != nil {
-				return err
-			}
-		}
-		return a.withRun(ctx, args[0], f, func(r reopened) error { return a.verify(ctx, r, diff, f) })
-	})
-	return cmd
-}
-
-func (a *app) verify(ctx context.Context, r reopened, diff []byte, f *runFlags) error {
-	r.request.Limits = sandboxLimits(f.sandbox.limits).Or(sandboxLimits(a.settings.Limits)).Or(r.request.Limits)
-	replayed, err := r.pipeline.Verify(ctx, r.dir, r.request, diff)
+func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
+	pipeline, request, err := a.reopenFix(ctx, dir, f)
 	if err != nil {
 		return err
 	}
-	err = a.present(f.format, struct {
-		schema
-		Run   string      `json:"run"`
-		Proof proof.Proof `json:"proof"`
-	}{currentSchema, r.dir.Path, replayed}, func(t report.Terminal) {
-		if t.Proof(replayed, r.dir.Path); replayed.Verdict == proof.Proven {
-			t.Blank()
-			t.Textf(report.Dim, report.Caveat)
+	if f.branch != "" && f.branch != request.Branch {
+		if err := request.Checkout.CheckNewBranch(ctx, f.branch); err != nil {
+			return err
 		}
-	})
-	if err == nil && replayed.Verdict != proof.Proven {
-		return exitFindings
 	}
-	return err
+	request.Limits = sandboxLimits(f.sandbox.limits).Or(request.Limits)
+	if result, _ := fix.Result(dir); result.Applied || f.branch != "" {
+		request.Apply = false // only the flag asks for it again
+	}
+	request.Apply, request.Branch = request.Apply || f.apply, cmp.Or(f.branch, request.Branch)
+	if err := dir.Save(run.RequestFile, request); err != nil {
+		return err
+	}
+	return a.finishRun(ctx, pipeline, dir, request, f.format)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/fix"
+	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
@@ -56,7 +57,7 @@ func (a *app) listRuns(format *choice) error {
 		Runs []runStatus `json:"runs"`
 	}{currentSchema, runs}, func(t report.Terminal) {
 		if len(runs) == 0 {
-			t.Textf(report.Plain, "There are no runs yet. `caulk fix DIR` starts one.")
+			t.Textf(report.Plain, "There are no runs yet. `caulk fix DIR` or `caulk hunt DIR` starts one.")
 			return
 		}
 		t.Table("", rows)
@@ -66,12 +67,15 @@ func (a *app) listRuns(format *choice) error {
 func (a *app) showRun(dir *run.Dir, format *choice) error {
 	document := struct {
 		schema
-		runStatus
+		Run string `json:"run"`
+		run.Manifest
 		// Step is the one in progress, or the one that was cut short.
 		Step   string      `json:"step,omitempty"`
 		Events []run.Event `json:"events"`
 		Result *report.Fix `json:"result,omitempty"`
-	}{schema: currentSchema, runStatus: runStatus{dir.Path, dir.Manifest}, Events: append([]run.Event{}, dir.Events()...)}
+		// A hunt has its bugs and its heartbeat here while it runs.
+		*report.Hunt
+	}{schema: currentSchema, Run: dir.Path, Manifest: dir.Manifest, Events: append([]run.Event{}, dir.Events()...)}
 	for _, event := range document.Events {
 		if event.Kind == run.Began && dir.Manifest.State != run.Finished {
 			document.Step = event.Step
@@ -79,7 +83,13 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			document.Step = ""
 		}
 	}
-	if result, finished := fix.Result(dir); finished {
+	if dir.Manifest.Kind == hunt.Kind {
+		result, err := hunt.Result(dir)
+		if err != nil {
+			return err
+		}
+		document.Hunt = &result
+	} else if result, finished := fix.Result(dir); finished {
 		document.Result = &result
 	}
 	return a.present(format, document, func(t report.Terminal) {
@@ -89,15 +99,23 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			t.Fix(*document.Result)
 			return
 		}
-		for _, event := range document.Events {
-			printEvent(t, event)
+		if document.Hunt != nil && len(document.Harnesses) > 0 {
+			t.Hunt(*document.Hunt)
+		} else {
+			for _, event := range document.Events {
+				printEvent(t, event)
+			}
 		}
-		if document.Step != "" {
+		if document.Step != "" && document.Hunt != nil && dir.Manifest.State == run.Running {
+			t.Textf(report.Plain, "… %s; the last heartbeat was %s", document.Step, humanize.Time(document.Time))
+		} else if document.Step != "" {
 			t.Textf(report.Plain, "… %s", document.Step)
 		}
-		if dir.Manifest.State != run.Running {
+		if dir.Manifest.State != run.Running && dir.Manifest.State != run.Finished {
 			t.Blank()
-			t.Block("", report.Red, dir.Manifest.Outcome)
+			if dir.Manifest.State == run.Failed {
+				t.Block("", report.Red, dir.Manifest.Outcome)
+			}
 			t.Textf(report.Plain, "Continue with: %s", text.ShellCommand([]string{"caulk", "resume", dir.Path}))
 		}
 	})

@@ -50,6 +50,12 @@ func (d Dirs) Advisories() string { return filepath.Join(d.Data, "advisories") }
 // Programs holds what `caulk doctor --install` built.
 func (d Dirs) Programs() string { return filepath.Join(d.Data, "bin") }
 
+// Corpora holds what each target's hunts keep for the next.
+func (d Dirs) Corpora() string { return filepath.Join(d.Data, "corpora") }
+
+// Mirrors holds copies of remote git repositories.
+func (d Dirs) Mirrors() string { return filepath.Join(d.Cache, "mirrors") }
+
 // Runs holds the run directories that --out did not place elsewhere.
 func (d Dirs) Runs() string { return filepath.Join(d.State, "runs") }
 

@@ -1,8 +1,8 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -115,12 +115,24 @@ func ReadFile(name string, limit Size) ([]byte, error) {
 		return nil, fault.Input("%w; check the path", err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
-	if err == nil && len(data) > int(limit) {
-		err = fmt.Errorf("%s is larger than the limit of %s; check that it is the right file", name, limit)
+	if info, err := f.Stat(); err == nil && info.Size() > int64(limit) {
+		return nil, tooLarge(name, limit)
 	}
-	if err != nil {
-		return nil, fault.Input("%w", err)
+	return ReadAll(f, name, limit)
+}
+
+// ReadAll is ReadFile for a stream.
+func ReadAll(r io.Reader, name string, limit Size) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, 8<<10))
+	if _, err := data.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
+		return nil, fault.Input("reading %s: %w", name, err)
 	}
-	return data, nil
+	if data.Len() > int(limit) {
+		return nil, tooLarge(name, limit)
+	}
+	return data.Bytes(), nil
+}
+
+func tooLarge(name string, limit Size) error {
+	return fault.Input("%s is larger than the limit of %s; check that it is the right file", name, limit)
 }

@@ -8,14 +8,6 @@ import (
 	"github.com/caulk-project/caulk/internal/fault"
 )
 
-// rootFile keeps the run's root, so that a moved tag changes no later proof.
-const rootFile = "root.json"
-
-type pinnedRoot struct {
-	config.Root
-	Identity string `json:"identity"`
-}
-
 // goPackages are what go needs in a Debian root, for cgo and the stand-in repository.
 var goPackages = []string{"gcc", "g++", "libc6-dev", "make", "pkg-config", "git"}
 
@@ -24,30 +16,15 @@ func (j *job) useRoot(ctx context.Context) error {
 	if !j.Boxes.Root.IsHost() {
 		return nil
 	}
-	var pinned pinnedRoot
-	var err error
-	if j.dir.Has(rootFile) {
-		err = j.dir.Load(rootFile, &pinned)
-	} else {
-		pinned.Root, err = j.wantedRoot()
-	}
-	if err != nil || pinned.IsHost() {
+	wanted, err := j.wantedRoot()
+	if err != nil {
 		return err
 	}
 	roots := j.Roots
 	roots.Level, roots.Emit, roots.LogEgress = j.Isolation, j.emit, j.Boxes.LogEgress
-	root, err := roots.Prepare(ctx, pinned.Root, goPackages)
-	if err != nil {
-		return err
-	}
-	j.Boxes.Root, j.fixer.Boxes.Root = root, root
-	if pinned.Identity == "" {
-		return j.dir.Save(rootFile, pinnedRoot{roots.Pinned(root), root.String()})
-	}
-	if pinned.Identity != root.String() {
-		j.emit.Warnf("the packages' versions have changed since the run began; the proof names the root that it used")
-	}
-	return nil
+	j.Boxes.Root, err = roots.ForRun(ctx, j.dir, wanted, goPackages)
+	j.fixer.Boxes.Root = j.Boxes.Root
+	return err
 }
 
 // wantedRoot joins the roots of the modules with findings, since a run has one.

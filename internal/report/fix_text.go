@@ -87,6 +87,9 @@ func (t Terminal) Proof(p proof.Proof, run string) {
 		if _, more, _ := strings.Cut(step.Detail, "\n"); more != "" {
 			t.Block("    ", Dim, more)
 		}
+		if step.Input != "" {
+			t.Line("  ", Cell{Text: "Input: " + step.Input})
+		}
 		if step.Log != "" {
 			t.Line("  ", Cell{Dim, "Log: " + filepath.Join(run, step.Log)})
 		}

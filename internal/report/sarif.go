@@ -19,13 +19,12 @@ import (
 
 // SARIF writes a scan as SARIF 2.1.0. Paths start at the root of the repository.
 func SARIF(w io.Writer, result scan.Result, options scan.Options, version string) error {
-	run := sarif.NewRun().WithTool(sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("caulk").WithVersion(version)))
+	run := sarifRun(version)
 	for _, f := range result.Findings {
 		addResult(run, f, options)
 	}
 	for _, f := range result.Ignored {
-		suppression := sarif.NewSuppression().WithKind("external").WithStatus("accepted").WithJustification(text.Line(f.Reason))
-		addResult(run, f.Finding, options).AddSuppression(suppression)
+		addResult(run, f.Finding, options).AddSuppression(accepted(f.Reason))
 	}
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(!result.Incomplete())
 	notes := result.Warnings[:len(result.Warnings):len(result.Warnings)]
@@ -36,7 +35,25 @@ func SARIF(w io.Writer, result scan.Result, options scan.Options, version string
 		invocation.AddToolExecutionNotification(sarif.NewNotification().WithLevel("warning").WithMessage(sarifMessage(note)))
 	}
 	run.AddInvocation(invocation)
+	return writeSARIF(w, run)
+}
+
+func sarifRun(version string) *sarif.Run {
+	return sarif.NewRun().WithTool(sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("caulk").WithVersion(version)))
+}
+
+func writeSARIF(w io.Writer, run *sarif.Run) error {
 	return disk.EncodeJSON(w, sarifreport.NewV210Report().AddRun(run))
+}
+
+func accepted(reason string) *sarif.Suppression {
+	return sarif.NewSuppression().WithKind("external").WithStatus("accepted").WithJustification(text.Line(reason))
+}
+
+func sarifLocation(file string, line int) *sarif.Location {
+	return sarif.NewLocationWithPhysicalLocation(sarif.NewPhysicalLocation().
+		WithArtifactLocation(sarif.NewSimpleArtifactLocation((&url.URL{Path: file}).String())).
+		WithRegion(sarif.NewSimpleRegion(max(line, 1), max(line, 1))))
 }
 
 // sarifMessage escapes what SARIF would read as a link or a placeholder.
@@ -68,10 +85,7 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 		level = "warning"
 	}
 	file := options.InTree(f.Path)
-	place := sarif.NewPhysicalLocation().
-		WithArtifactLocation(sarif.NewSimpleArtifactLocation((&url.URL{Path: file}).String())).
-		WithRegion(sarif.NewSimpleRegion(max(f.Line, 1), max(f.Line, 1)))
-	result := run.CreateResultForRule(f.ID).WithLevel(level).WithMessage(sarifMessage(message)).AddLocation(sarif.NewLocationWithPhysicalLocation(place))
+	result := run.CreateResultForRule(f.ID).WithLevel(level).WithMessage(sarifMessage(message)).AddLocation(sarifLocation(file, f.Line))
 	result.PartialFingerprints = map[string]string{"caulk/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(file+"\x00"+f.Package+"\x00"+f.ID)))}
 	return result
 }

@@ -18,6 +18,7 @@ const (
 	Progress EventKind = "progress"
 	Note     EventKind = "note"
 	Warning  EventKind = "warning"
+	Found    EventKind = "found"
 )
 
 // Event is one thing that happened. Terminals and events.jsonl get the same ones.

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify RUN",
+		Short: "Put a patch to the proof, or replay a run's own",
+		Long: `Climb a whole proof in fresh sandboxes, from the source that the run keeps. For a
+fix that is its own patch, or another. For a hunt it is anybody's patch for one
+bug: vet, build, replay, test, compare coverage, fuzz again.
+
+The exit status is 0 only if the change is proven.` + runHelp,
+		Example: "  caulk verify last\n  git diff >fix.diff && caulk verify last --bug 3f2a --diff fix.diff",
+		Args:    cobra.ExactArgs(1),
+	}
+	f, length := addRunFlags(cmd), config.Duration(time.Minute)
+	diffFile := cmd.Flags().String("diff", "", "prove the change in this `file`")
+	bug := cmd.Flags().String("bug", "", "the `ID` of the bug that it fixes, or the start of it")
+	cmd.Flags().Var(&length, "time", "how long to fuzz the patched code")
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		diff, err := readIfNamed(*diffFile, tree.EditLimits.Bytes)
+		if err != nil {
+			return err
+		}
+		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
+			if dir.Manifest.Kind == hunt.Kind {
+				return a.verifyPatch(ctx, dir, hunt.Claim{Bug: *bug, Diff: diff, Time: time.Duration(length)}, f)
+			}
+			if err := onlyForHunts(cmd, "bug"); err != nil {
+				return err
+			}
+			return a.verifyFix(ctx, dir, diff, f)
+		})
+	})
+	return cmd
+}
+
+func (a *app) verifyFix(ctx context.Context, dir *run.Dir, diff []byte, f *runFlags) error {
+	pipeline, request, err := a.reopenFix(ctx, dir, f)
+	if err != nil {
+		return err
+	}
+	request.Limits = sandboxLimits(f.sandbox.limits).Or(sandboxLimits(a.settings.Limits)).Or(request.Limits)
+	replayed, err := pipeline.Verify(ctx, dir, request, diff)
+	if err != nil {
+		return err
+	}
+	return unlessProven(replayed, a.present(f.format, struct {
+		schema
+		Run   string      `json:"run"`
+		Proof proof.Proof `json:"proof"`
+	}{currentSchema, dir.Path, replayed}, func(t report.Terminal) {
+		if t.Proof(replayed, dir.Path); replayed.Verdict == proof.Proven {
+			t.Blank()
+			t.Textf(report.Dim, report.Caveat)
+		}
+	}))
+}
+
+func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim hunt.Claim, f *runFlags) error {
+	if claim.Diff == nil {
+		return fault.Input("name the patch with --diff FILE; `git diff >FILE` writes one")
+	}
+	pipeline, request, err := a.reopenHunt(ctx, dir, f)
+	if err != nil {
+		return err
+	}
+	result, err := pipeline.Verify(ctx, dir, request, claim)
+	if err != nil {
+		return err
+	}
+	return unlessProven(result.Proof, a.present(f.format, struct {
+		schema
+		report.Verified
+	}{currentSchema, result}, func(t report.Terminal) { t.Verified(result) }))
+}
+
+func unlessProven(p proof.Proof, err error) error {
+	if err == nil && p.Verdict != proof.Proven {
+		return exitFindings
+	}
+	return err
+}

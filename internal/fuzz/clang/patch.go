@@ -1,0 +1,76 @@
+package clang
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+const entry = "LLVMFuzzerTestOneInput"
+
+var (
+	sourceName = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+)$`)
+	codeName   = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|def|y|l)(\.in|\.cmake)?$`)
+	buildName  = regexp.MustCompile(`(?i)(^|/)((gnu)?makefile[^/]*|cmakelists\.txt|cmakepresets\.json|configure[^/]*|meson[^/]*|build(\.bazel)?|[^/]*\.(mk|cmake|m4|sh|ninja|bzl|gn|rsp))$`)
+	buildFlag  = regexp.MustCompile(`(?m)(^|[\s"'=(])(-[fDUOmX][\w=,+.-]*|-include|-Wl,\S+|@\S+\.\w+)|\b(\w*FLAGS\w*|CC|CXX|\w+_COMPILER\w*|\w*_(DEFINITIONS|OPTIONS)|\w+_(definitions|options)|c(pp)?_args|b_sanitize|BUILD_TYPE)\b.*`)
+	blinding   = regexp.MustCompile(`(?i)\w*(no_?sanitize|no_?address_safety|disable_sanitizer|no_?[aum]b?san|[almt]san_\w|ubsan_\w|__sanitize)\w*|\b(address|memory|thread|undefined_behavior)_sanitizer\b|FUZZING_BUILD_MODE\w*|LLVMFuzzer\w+|__(wrap|real)_\w+|CAULK_\w+|pragma\s+clang\s+attribute|\b(signal|sigaction)\s*\(\s*SIG(SEGV|ABRT|BUS|FPE|ILL|ALRM)|define\s+NDEBUG|\b(__asm__|asm)\b`)
+)
+
+func isSource(name string) bool { return sourceName.MatchString(name) }
+
+// Fixtures implements fuzz.Language. A file that is the whole target as well as its harness is none.
+func (Language) Fixtures(t fuzz.Target) []string {
+	sources := t.Paths(isSource)
+	harnesses := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return fuzz.FunctionText(t.Text(name), entry, 0) == "" })
+	if len(harnesses) == len(sources) && len(t.Paths(codeName.MatchString)) == len(sources) {
+		harnesses = nil
+	}
+	harnesses = slices.DeleteFunc(harnesses, func(name string) bool { return !isDedicated(t, name) })
+	script := scriptOf(t)
+	return append(harnesses, t.Paths(func(name string) bool {
+		return name == script && len(t.Settings.Fuzz.Build) == 0 || path.Ext(name) == ".dict" || path.Ext(name) == ".options"
+	})...)
+}
+
+var harnessName = regexp.MustCompile(`(?i)fuzz|harness|driver|target|test`)
+
+// isDedicated tells a harness's own file from a library's that has a harness at its end.
+func isDedicated(t fuzz.Target, name string) bool {
+	first, last := fuzz.Function(t.Text(name), entry, 0)
+	return harnessName.MatchString(tree.Relative(t.Scope, name)) || strings.Count(t.Text(name), "{") == strings.Count(strings.Join(strings.Split(t.Text(name), "\n")[first-1:last], ""), "{")
+}
+
+// Objection implements fuzz.Language.
+func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
+	if edit.Fixture || fuzz.FunctionText(edit.Before, entry, 0) != fuzz.FunctionText(edit.After, entry, 0) {
+		return fuzz.EditsHarness
+	}
+	if word := edit.Adds(blinding); word != "" && (codeName.MatchString(edit.Name) || buildName.MatchString(edit.Name)) {
+		return "it adds " + strconv.Quote(word) + ", which can hide the bug from the sanitizer"
+	}
+	if flag := edit.Alters(buildFlag); flag != "" && buildName.MatchString(edit.Name) {
+		return "it changes build flags: " + flag
+	}
+	if script := strings.Join(t.Settings.Fuzz.Build, "\n"); edit.Before != "" && path.Ext(edit.Name) == ".sh" && strings.Contains(script, path.Base(edit.Name)) {
+		return "it edits a script that builds the harness"
+	}
+	return ""
+}
+
+// Regression puts the input among the harness's seeds, which its regression runs replay.
+func (Language) Regression(t fuzz.Target, h fuzz.Harness, id string, input []byte) tree.Edits {
+	dir := path.Join(t.Scope, "fuzz")
+	if h.Source != "" && path.Dir(h.Source) != t.Scope {
+		dir = path.Dir(h.Source)
+	}
+	dir = path.Join(dir, "corpus", h.Name)
+	if existing := t.SeedFiles(path.Base(h.Program), nil); len(existing) > 0 && path.Ext(existing[0]) != ".zip" {
+		dir = path.Dir(existing[0])
+	}
+	return tree.Edits{path.Join(dir, "caulk-"+id): tree.NewFile(tree.Regular, input)}
+}

@@ -1,0 +1,181 @@
+// Package rust builds the targets of a cargo-fuzz crate.
+package rust
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/fuzz/libfuzzer"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Language is Rust.
+type Language struct{ libfuzzer.Engine }
+
+// Name implements fuzz.Language.
+func (Language) Name() string { return "rust" }
+
+// VersionCommand implements fuzz.Language.
+func (Language) VersionCommand() string { return "rustc --version" }
+
+// Packages implements fuzz.Language.
+func (Language) Packages() []string { return []string{"g++", "llvm", "ca-certificates", "git"} }
+
+var marker = regexp.MustCompile(`(?m)^\s*cargo-fuzz\s*=\s*true`)
+
+// crates returns the directories of the fuzz crates.
+func crates(t fuzz.Target) []string {
+	dirs := t.Paths(func(name string) bool {
+		return path.Base(name) == "Cargo.toml" && !strings.Contains("/"+name, "/vendor/") && marker.MatchString(t.Text(name))
+	})
+	for i, manifest := range dirs {
+		dirs[i] = path.Dir(manifest)
+	}
+	return dirs
+}
+
+// Detect implements fuzz.Language.
+func (Language) Detect(t fuzz.Target) bool { return len(crates(t)) > 0 }
+
+// Open implements fuzz.Language.
+func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io.Writer) (*fuzz.Box, error) {
+	if err := w.Access.Add(ctx, "cargo"); err != nil {
+		return nil, err
+	}
+	box, err := w.Open(ctx, t, true)
+	if err != nil {
+		return nil, err
+	}
+	for _, crate := range crates(t) { // tests run offline; building says why a crate does not load
+		if _, err := box.Exec(sandbox.Command{Args: []string{"cargo", "fetch"}, Dir: path.Dir(crate), Env: t.Env(), Stdout: log}); err != nil {
+			box.Release()
+			return nil, err
+		}
+	}
+	return box, nil
+}
+
+// buildScript builds the crate $1 under the profile $2 into $3, and lists its programs. Where cargo-fuzz is not
+// installed it gives cargo the same flags. The sanitizer is unstable, so a stable compiler must be told to allow it.
+const buildScript = `export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target CARGO_PROFILE_RELEASE_DEBUG=1
+host=$(rustc -vV | sed -n 's/^host: //p')
+[ "$2" = release ] && optimised=1 || optimised=
+if command -v cargo-fuzz >/dev/null; then
+	[ "$optimised" ] && profile="--release --debug-assertions" || profile=--dev
+	cargo fuzz build --fuzz-dir "$1" --target "$host" --target-dir "$CARGO_TARGET_DIR" $profile >&2
+else
+	coverage=-Cllvm-args=-sanitizer-coverage
+	RUSTFLAGS="${RUSTFLAGS:-} --cfg fuzzing -Zsanitizer=address -Cdebug-assertions -Ccodegen-units=1 -Cpasses=sancov-module $coverage-level=4
+		$coverage-inline-8bit-counters $coverage-pc-table $coverage-trace-compares"
+	RUSTFLAGS=$(echo $RUSTFLAGS) cargo build --manifest-path "$1/Cargo.toml" --bins --target "$host" ${optimised:+--release} >&2
+fi
+mkdir -p "$3"
+for program in "$CARGO_TARGET_DIR/$host/$2"/*; do
+	if [ -f "$program" ] && [ -x "$program" ]; then mv "$program" "$3/"; basename "$program"; fi
+done`
+
+const unoptimisedDir = fuzz.OutDir + "/unoptimised"
+
+// Build implements fuzz.Language.
+func (l Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer) ([]fuzz.Harness, error) {
+	err := fuzz.Run(box.Sandbox, "checking the tools", sandbox.Command{Args: sandbox.Shell("cargo -V; c++ --version; llvm-symbolizer --version")}, io.Discard)
+	if fuzz.IsFailure(err) {
+		return nil, errors.New("fuzzing Rust needs cargo, a C++ compiler and llvm-symbolizer; install Rust, and run `caulk doctor --install --with clang`")
+	} else if err != nil {
+		return nil, err
+	}
+	var harnesses []fuzz.Harness
+	for _, crate := range crates(t) {
+		dir, listing := path.Join(t.Root(), crate), fuzz.NewTail(64<<10)
+		build := func(profile, into string, listing io.Writer) error {
+			command := sandbox.Command{Args: []string{"sh", "-ec", buildScript, "sh", dir, profile, path.Join(into, crate)}, Dir: path.Dir(crate), Env: t.Env(), Stdout: listing}
+			return fuzz.Run(box.Sandbox, "cargo fuzz build", command, log)
+		}
+		if err = build("release", fuzz.OutDir, listing); err == nil && measure {
+			err = build("debug", unoptimisedDir, io.Discard)
+		}
+		if err != nil {
+			return nil, err
+		}
+		names := strings.Fields(string(listing.Bytes()))
+		for _, name := range names {
+			h := fuzz.Harness{Name: fuzz.SafeName(name), Language: l.Name(), Program: path.Join(fuzz.OutDir, crate, name), Dir: path.Dir(dir), Env: t.Env()}
+			if sources := t.Paths(func(file string) bool { return tree.Within(file, crate) && path.Base(file) == name+".rs" }); len(sources) > 0 {
+				h.Source = sources[0]
+			}
+			h.Seeds = t.Seeds(name, names)
+			if err := libfuzzer.AddDictionary(box.Sandbox, &h, t.Tokens(name, names)); err != nil {
+				return nil, err
+			}
+			harnesses = append(harnesses, h)
+		}
+	}
+	return harnesses, nil
+}
+
+func crateOf(h fuzz.Harness) string { return path.Dir(strings.TrimPrefix(h.Program, fuzz.OutDir+"/")) }
+
+// Tests implements fuzz.Language.
+func (Language) Tests(_ fuzz.Target, h fuzz.Harness) (dir, line string) {
+	return path.Dir(crateOf(h)), "cargo test --no-fail-fast"
+}
+
+// Regression puts the input where `cargo fuzz run` replays it.
+func (Language) Regression(_ fuzz.Target, h fuzz.Harness, id string, input []byte) tree.Edits {
+	return tree.Edits{path.Join(crateOf(h), "corpus", path.Base(h.Program), "caulk-"+id): tree.NewFile(tree.Regular, input)}
+}
+
+// Fixtures implements fuzz.Language.
+func (Language) Fixtures(t fuzz.Target) []string {
+	dirs := crates(t)
+	return t.Paths(func(name string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool { return tree.Within(name, dir) }) && (path.Ext(name) == ".rs" || path.Base(name) == "Cargo.toml")
+	})
+}
+
+var (
+	blinding = regexp.MustCompile(`cfg\w*!?\s*\([^)]*\b(fuzzing|debug_assertions|sanitize|overflow_checks)|no_sanitize|sanitize\s*\(|__[al]san_\w+|catch_unwind|(set|take)_hook|CAULK_\w+`)
+	profile  = regexp.MustCompile(`(?m)^\s*(\[profile.*|(overflow-checks|debug-assertions|opt-level|rustflags|panic)\b.*)|cargo::?rustc-\S+`)
+)
+
+// Objection implements fuzz.Language.
+func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
+	if edit.Fixture {
+		return fuzz.EditsHarness
+	}
+	if word := edit.Adds(blinding); word != "" && path.Ext(edit.Name) == ".rs" {
+		return "it adds " + strconv.Quote(word) + ", which can hide the bug from the fuzzer"
+	}
+	if base := path.Base(edit.Name); path.Base(path.Dir(edit.Name)) == ".cargo" || (base == "Cargo.toml" || base == "build.rs") && edit.Alters(profile) != "" {
+		return "it changes build flags"
+	}
+	return ""
+}
+
+var covered = regexp.MustCompile(`^COVERED_FUNC: hits: \d+ edges: (\d+)/\d+ .* (/.*):(\d+)\s*$`)
+
+// Measure counts each function's edges in a build without inlining. Lines would need the very llvm-cov that rustc was built with.
+func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inputs [][]byte) (fuzz.Reach, error) {
+	if err := fuzz.PutInputs(box, fuzz.InputsDir, fuzz.Numbered("", inputs)); err != nil {
+		return nil, err
+	}
+	reach := fuzz.Reach{}
+	read := fuzz.EachLine(func(line string) {
+		if match := covered.FindStringSubmatch(line); match != nil && t.InTree(match[2]) != "" {
+			edges, _ := strconv.Atoi(match[1])
+			start, _ := strconv.Atoi(match[3])
+			file := reach.File(t.InTree(match[2]))
+			file.Edges[start] = max(file.Edges[start], edges)
+		}
+	})
+	args := []string{path.Join(unoptimisedDir, crateOf(h), path.Base(h.Program)), "-runs=0", "-print_coverage=1", "-close_fd_mask=3", "-detect_leaks=0", fuzz.InputsDir}
+	return reach, fuzz.Run(box, "measuring coverage", sandbox.Command{Args: args, Dir: h.Dir, Env: libfuzzer.Env(h, true, "detect_leaks=0")}, read)
+}

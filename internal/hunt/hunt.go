@@ -1,0 +1,71 @@
+// Package hunt is the pipeline from a target's harnesses to a short list of
+// distinct, reproducible bugs, and the ladder that a fix for one must climb.
+// All that it learns is in the run directory at once, so resuming a run is
+// running it again.
+package hunt
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+)
+
+// Kind names this pipeline in a run's manifest.
+const Kind = "hunt"
+
+// The files of a run. docs/runs.md describes them.
+const (
+	buildFile     = "build.json"
+	heartbeatFile = "heartbeat.json"
+	corpusDir     = "corpus"
+	bugsDir       = "bugs"
+	resultFile    = "result.json"
+	summaryFile   = "summary.md"
+	sarifFile     = "result.sarif"
+)
+
+// Run takes a claimed run from wherever it is to its end, and records how it
+// ended. After `caulk stop` it returns what was found, with run.ErrStopped.
+func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Hunt, err error) {
+	if err := dir.SetState(run.Running, ""); err != nil {
+		return result, err
+	}
+	defer func() { err = dir.RecordEnd(ctx, result.Headline(), err) }()
+	working, cancel := dir.UntilStopped(ctx)
+	defer cancel()
+	j, err := p.open(dir, request)
+	if err != nil {
+		return result, err
+	}
+	defer j.close()
+	stopBeating := j.pulse.beat(j)
+	err = j.hunt(ctx, working)
+	if errors.Is(context.Cause(working), run.ErrStopped) {
+		err = run.ErrStopped
+	}
+	stopBeating()
+	result, reportErr := j.writeReports()
+	return result, errors.Join(err, reportErr)
+}
+
+// hunt goes on confirming what has been found when only working has ended.
+func (j *job) hunt(ctx, working context.Context) error {
+	if left := j.Time - time.Duration(j.pulse.read().Fuzzed)*time.Millisecond; left > 0 && !j.hasEnough() {
+		built, err := j.ownBuild(working)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(j.search(ctx, working, built, left), j.keepCorpora(built)); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func(context.Context) error{j.compareWithBase, j.bisect, j.askUpstream} {
+		if err := step(working); err != nil {
+			return err
+		}
+	}
+	return nil
+}

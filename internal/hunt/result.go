@@ -1,0 +1,109 @@
+package hunt
+
+import (
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// RequestOf returns what a run was asked to do.
+func RequestOf(dir *run.Dir) (request Request, err error) {
+	if dir.Manifest.Kind != Kind {
+		return request, fault.Input("%s is the run of a %s, which has no bugs; name the run of a hunt", dir.Path, dir.Manifest.Kind)
+	}
+	if err := dir.Load(run.RequestFile, &request); err != nil {
+		return request, fault.Input("%w", err)
+	}
+	return request, nil
+}
+
+// Result returns what a run has found so far, from its directory alone.
+func Result(dir *run.Dir) (report.Hunt, error) {
+	request, err := RequestOf(dir)
+	if err != nil {
+		return report.Hunt{}, err
+	}
+	bugs, err := loadLedger(dir, request)
+	if err != nil {
+		return report.Hunt{}, err
+	}
+	var built build
+	_ = dir.Load(buildFile, &built) // there may be none yet
+	result := report.Hunt{
+		Run: dir.Path, Bugs: []report.Bug{}, Known: []report.Bug{}, Flaky: []report.Bug{}, Heartbeat: loadPulse(dir).read(), NotBuilt: built.NotBuilt,
+		Isolation: request.Isolation, WeakIsolation: request.IsWeak(), Revision: request.Revision, Scope: request.Scope, Since: request.Since,
+	}
+	for _, bug := range bugs.all() {
+		list := &result.Bugs
+		if bug.Known != "" {
+			list = &result.Known
+		} else if bug.IsFlaky() {
+			list = &result.Flaky
+		}
+		*list = append(*list, located(bug, dir, request.Scope))
+	}
+	return result, nil
+}
+
+// located gives a stored bug the paths of where its run is now, and its file from the directory that was hunted.
+func located(bug report.Bug, dir *run.Dir, scope string) report.Bug {
+	bug.Inputs = slices.Clone(bug.Inputs)
+	files := []*string{&bug.Reproducer, &bug.Original, &bug.Log, &bug.Markdown, &bug.Regression, &bug.Behind}
+	for i := range bug.Inputs {
+		files = append(files, &bug.Inputs[i].File)
+	}
+	for _, name := range files {
+		if *name != "" {
+			*name = dir.File(*name)
+		}
+	}
+	if bug.File != "" && !path.IsAbs(bug.File) {
+		bug.File = tree.Relative(scope, bug.File)
+	}
+	bug.Command = text.ShellCommand([]string{"caulk", "repro", dir.Path, "--bug", bug.ID})
+	return bug
+}
+
+func sarifOf(result report.Hunt, dir *run.Dir) func(io.Writer) error {
+	return func(w io.Writer) error { return result.SARIF(w, dir.Manifest.Caulk) }
+}
+
+func (j *job) writeReports() (report.Hunt, error) {
+	result, err := Result(j.dir)
+	if err != nil {
+		return result, err
+	}
+	return result, errors.Join(j.dir.Save(resultFile, result), j.dir.Write(summaryFile, result.Document()), disk.Stream(j.dir.File(sarifFile), sarifOf(result, j.dir)))
+}
+
+// choose returns the bug whose ID starts with id. If id is empty, the run must have only one.
+func (l *ledger) choose(id string) (report.Bug, error) {
+	all := l.all()
+	matching := slices.DeleteFunc(slices.Clone(all), func(b report.Bug) bool { return !strings.HasPrefix(b.ID, strings.ToLower(strings.TrimSpace(id))) })
+	if news := slices.DeleteFunc(slices.Clone(matching), func(b report.Bug) bool { return !isNew(b) }); id == "" && len(news) == 1 {
+		matching = news
+	}
+	if len(matching) == 1 {
+		return matching[0], nil
+	}
+	if len(all) == 0 {
+		return report.Bug{}, fault.Input("the run has no bug; hunt for longer with `caulk resume %s --time 10m`", text.ShellWord(l.dir.Path))
+	}
+	problem := "name one of the run's bugs with --bug:"
+	if len(matching) == 0 {
+		problem = "the run has no bug " + id + "; " + problem
+	}
+	for _, bug := range all[:min(len(all), 20)] {
+		problem += "\n  " + bug.ID + "  " + bug.Title()
+	}
+	return report.Bug{}, fault.Input("%s", problem)
+}

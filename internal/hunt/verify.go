@@ -1,0 +1,155 @@
+package hunt
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Claim is a patch that is said to fix a bug. Only the diff's text comes from its author.
+type Claim struct {
+	Bug  string
+	Diff []byte
+	// Time is for fresh fuzzing.
+	Time time.Duration
+}
+
+// prover climbs the crash ladder for one claim.
+type prover struct {
+	*job
+	proof.Ladder
+	claim Claim
+	bug   report.Bug
+
+	// unpatched is the build that has the bug, and changed its files with the patch.
+	unpatched *build
+	harness   fuzz.Harness
+	changed   tree.Tree
+	patched   *build
+	// refuzz runs once, for whichever step needs it first.
+	refuzz func() (proof.Judgement, error)
+	// others are the bugs that came up on the way.
+	others []string
+}
+
+// Verify puts anybody's patch for one of a claimed run's bugs to the crash ladder.
+func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, claim Claim) (report.Verified, error) {
+	j, err := p.open(dir, request)
+	if err != nil {
+		return report.Verified{}, err
+	}
+	defer j.close()
+	v := &prover{job: j, claim: claim, Ladder: proof.Ladder{Record: dir, LogDir: dir.NextDir("verify"), Emit: j.emit}}
+	if v.bug, err = j.ledger.choose(claim.Bug); err != nil {
+		return report.Verified{}, err
+	}
+	v.refuzz = sync.OnceValues(func() (proof.Judgement, error) { return v.fuzzAfresh(ctx) })
+	defer v.clearUp()
+	for _, rung := range []func(context.Context) error{v.prepare, v.vet, v.buildPatched, v.reproduce, v.runTests, v.compareCoverage, v.fuzz} {
+		if err := rung(ctx); err != nil {
+			return report.Verified{}, err
+		}
+	}
+	return v.conclude()
+}
+
+func (v *prover) file(name string) string { return path.Join(v.LogDir, name) }
+
+func (v *prover) prepare(ctx context.Context) (err error) {
+	if err := v.dir.Write(v.file("change.diff"), v.claim.Diff); err != nil {
+		return err
+	}
+	if v.unpatched, err = v.buildWith(ctx, v.bug); err != nil {
+		return err
+	}
+	if v.harness, err = v.unpatched.harnessOf(v.bug); err != nil {
+		return err
+	}
+	shop, err := v.shop(ctx)
+	if err != nil {
+		return err
+	}
+	digest, err := v.unpatched.target.Files.Digest()
+	v.Proof.Inputs = proof.Inputs{
+		Source: digest, Diff: proof.DigestOf(v.claim.Diff), Root: shop.Root.String(), Limits: v.Limits.WithDefaults(),
+		Isolation: v.Isolation, BuildIsolation: v.BuildIsolation, WeakIsolation: v.IsWeak(),
+		Tools: map[string]string{"caulk": v.Version, v.Isolation.Engine(): v.Manager.EngineVersion(ctx, v.Isolation), v.harness.Language: v.harness.Toolchain},
+	}
+	return err
+}
+
+func (v *prover) clearUp() {
+	if v.patched != nil {
+		v.patched.remove()
+	}
+	_ = os.RemoveAll(v.grownCorpus().dir)
+}
+
+func (v *prover) buildPatched(ctx context.Context) error {
+	return v.Climb(proof.Step{Name: proof.Build, Command: "caulk: build the harnesses, instrumented"}, func(log io.Writer) (_ proof.Judgement, err error) {
+		r := recipe{name: "patched", files: v.changed, measure: true}
+		for _, known := range inputsOf(v.bug) {
+			h, _ := v.unpatched.harness(known.Harness)
+			r.only = append(r.only, h.Language)
+		}
+		if v.patched, err = v.build(ctx, r, log); err == nil {
+			for _, known := range inputsOf(v.bug) {
+				if _, missing := v.patched.need(known.Harness); missing != nil {
+					err = missing
+				}
+			}
+		}
+		if isTheCodes(err) {
+			return proof.Objectf("%v", err), nil
+		} else if err != nil {
+			return proof.Judgement{}, err
+		}
+		return proof.Judgement{Detail: v.patched.describe()}, nil
+	})
+}
+
+// conclude writes the proof and, if that holds, the patch with its regression test.
+func (v *prover) conclude() (report.Verified, error) {
+	result := report.Verified{Run: v.dir.Path, Bug: v.bug.ID, Proof: v.Proof, Regression: v.dir.File(v.bug.Regression), OtherBugs: []report.Bug{}}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(v.others))) {
+		result.OtherBugs = append(result.OtherBugs, located(v.ledger.get(id), v.dir, v.Scope))
+	}
+	if v.Proof.Verdict == proof.Proven {
+		patch, err := v.patchWithTest()
+		if err := errors.Join(err, v.dir.Write(v.file("patch.diff"), patch)); err != nil {
+			return result, err
+		}
+		result.Patch = v.dir.File(v.file("patch.diff"))
+	}
+	_, err := v.writeReports()
+	return result, errors.Join(err, v.dir.Save(v.file("proof.json"), v.Proof))
+}
+
+func (v *prover) regression() (tree.Edits, error) {
+	input, err := v.ledger.read(v.bug.Reproducer)
+	return languageOf(v.harness).Regression(v.unpatched.target, v.harness, v.bug.ID, input), err
+}
+
+func (v *prover) patchWithTest() ([]byte, error) {
+	test, err := v.regression()
+	if err != nil {
+		return nil, err
+	}
+	whole, err := v.changed.With(test)
+	if err != nil { // a file stands where its directory would be
+		whole = v.changed
+	}
+	return change.Diff(v.unpatched.target.Files, whole)
+}

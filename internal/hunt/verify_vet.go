@@ -1,0 +1,82 @@
+package hunt
+
+import (
+	"context"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// apply also takes a diff whose paths start at the directory that was hunted.
+func apply(files tree.Tree, scope string, diff []byte) (tree.Tree, error) {
+	changed, err := change.Apply(files, diff)
+	if err == nil || scope == "." {
+		return changed, err
+	}
+	inside := tree.Edits{}
+	for _, name := range files.Paths() {
+		if tree.Within(name, scope) {
+			inside[tree.Relative(scope, name)] = files.File(name)
+		}
+	}
+	before, _ := tree.Tree{}.With(inside)
+	after, insideErr := change.Apply(before, diff)
+	if insideErr != nil {
+		return changed, err
+	}
+	edits, err := before.EditsTo(after)
+	if err != nil {
+		return changed, err
+	}
+	moved := tree.Edits{}
+	for name, file := range edits {
+		moved[path.Join(scope, name)] = file
+	}
+	return files.With(moved)
+}
+
+func (v *prover) vet(context.Context) error {
+	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
+		target := v.unpatched.target
+		if v.changed, err = apply(target.Files, v.Scope, v.claim.Diff); err != nil {
+			return proof.Objectf("the diff is refused: %v", err), nil
+		}
+		rules := change.Rules{Protected: v.Protected}
+		if rules.Reproducers, err = v.confirmedBytes(); err != nil {
+			return proof.Judgement{}, err
+		}
+		objections, err := change.Vet(target.Files, v.changed, rules)
+		if err != nil {
+			return proof.Judgement{}, err
+		}
+		edits, err := target.Files.EditsTo(v.changed)
+		for _, name := range edits.Paths() {
+			edit := fuzz.Edit{Name: name, Before: target.Text(name), After: fuzz.TextOf(v.changed, name), Fixture: slices.Contains(v.unpatched.code.Harnesses, name)}
+			if reason := languageOf(v.harness).Objection(target, edit); reason != "" {
+				objections = append(objections, change.Objection{Path: name, Reason: reason})
+			} else if file := edits[name]; file != nil && (file.Mode == tree.Symlink || file.Size > fuzz.MaxSourceBytes) {
+				objections = append(objections, change.Objection{Path: name, Reason: "a symlink or a file this large could hide anything"})
+			}
+		}
+		return proof.Judgement{Objections: change.Reasons(objections), Detail: text.Count(len(edits), "file") + " changed"}, err
+	})
+}
+
+// confirmedBytes are the only binary content that a patch may add.
+func (v *prover) confirmedBytes() ([][]byte, error) {
+	var inputs [][]byte
+	for _, known := range inputsOf(v.bug) {
+		input, err := v.ledger.read(known.File)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, input)
+	}
+	return inputs, nil
+}

@@ -1,0 +1,200 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/caulk-project/caulk/internal/crash"
+	"github.com/caulk-project/caulk/internal/git"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+// Bug is a crash that a fresh sandbox has tried. In a run's files its paths are relative to the run.
+type Bug struct {
+	ID string `json:"id"`
+	crash.Crash
+	// Kinds are all that the bug has shown as.
+	Kinds   []string  `json:"kinds"`
+	Harness string    `json:"harness"`
+	Found   time.Time `json:"found"`
+	// Crashed of Tries replays showed it. Fewer than all makes it flaky.
+	Crashed int `json:"crashed"`
+	Tries   int `json:"tries"`
+	// Reproducer is the smallest input known, and Original the one that the fuzzer found.
+	Reproducer string `json:"reproducer"`
+	Original   string `json:"original"`
+	Minimised  bool   `json:"minimised"`
+	// Inputs are further ones, which reach the bug in other ways.
+	Inputs []BugInput `json:"inputs,omitempty"`
+	// Log is the sanitizer's report, and Markdown caulk's.
+	Log        string `json:"log"`
+	Markdown   string `json:"report"`
+	Regression string `json:"regression_test"`
+	Command    string `json:"command,omitempty"`
+	// Source is the code around the crash, the allocation and the free.
+	Source []Snippet `json:"source,omitempty"`
+	// Known is the entry of known_bugs that names it.
+	Known string `json:"known,omitempty"`
+	// Behind is a patch for another bug, without which this one cannot be reached.
+	Behind string `json:"behind,omitempty"`
+	// Introduced is set by --since, Origin by --bisect and Upstream by --novelty.
+	Introduced *bool     `json:"introduced,omitempty"`
+	Origin     *Origin   `json:"origin,omitempty"`
+	Upstream   *Upstream `json:"upstream,omitempty"`
+}
+
+// BugInput is a file that crashes a harness.
+type BugInput struct {
+	Harness string `json:"harness"`
+	File    string `json:"file"`
+}
+
+// Snippet is lines of source, from First on, around Line.
+type Snippet struct {
+	// Role is "crash", "allocated" or "freed".
+	Role string `json:"role"`
+	crash.Frame
+	First int      `json:"first"`
+	Lines []string `json:"lines"`
+}
+
+// Origin is the oldest commit that was seen to have a bug.
+type Origin struct {
+	git.Commit
+	// Certain means that the commit before it was built, and is free of the bug.
+	Certain bool   `json:"certain"`
+	Detail  string `json:"detail"`
+}
+
+// Upstream says what has become of the crashing function there.
+type Upstream struct {
+	Remote string `json:"remote"`
+	// State is "changed", "unchanged", "gone" or "unknown".
+	State   string       `json:"state"`
+	Detail  string       `json:"detail"`
+	Commits []git.Commit `json:"commits,omitempty"`
+}
+
+// IsFlaky reports whether some replay did not show the bug.
+func (b Bug) IsFlaky() bool { return b.Crashed < b.Tries }
+
+// Harness is how far one harness has come.
+type Harness struct {
+	Name       string `json:"name"`
+	Language   string `json:"language"`
+	Executions int64  `json:"executions"`
+	// Coverage is in the fuzzer's own unit: edges for libFuzzer, counter bits for Go.
+	Coverage int   `json:"coverage"`
+	Corpus   int   `json:"corpus"`
+	Fuzzed   int64 `json:"fuzzed_ms"`
+	// Problem says why the harness was given up.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Heartbeat is written every few seconds while a hunt lives.
+type Heartbeat struct {
+	Time      time.Time `json:"time"`
+	PID       int       `json:"pid"`
+	Fuzzed    int64     `json:"fuzzed_ms"`
+	Harnesses []Harness `json:"harnesses"`
+}
+
+// Totals adds up the harnesses.
+func (h Heartbeat) Totals() (executions int64, coverage int) {
+	for _, harness := range h.Harnesses {
+		executions, coverage = executions+harness.Executions, coverage+harness.Coverage
+	}
+	return executions, coverage
+}
+
+// Hunt is what a hunt has found so far.
+type Hunt struct {
+	Run string `json:"run"`
+	// Bugs are confirmed and new. Known and Flaky ones are listed apart.
+	Bugs  []Bug `json:"bugs"`
+	Known []Bug `json:"known"`
+	Flaky []Bug `json:"flaky"`
+	Heartbeat
+	// NotBuilt explains the harnesses that are missing.
+	NotBuilt      []string      `json:"not_built,omitempty"`
+	Isolation     sandbox.Level `json:"isolation"`
+	WeakIsolation bool          `json:"dangerously_weak_isolation,omitempty"`
+	Revision      git.Revision  `json:"revision"`
+	// Scope leads from the repository's root to the directory that a bug's file is relative to.
+	Scope string `json:"scope"`
+	Since string `json:"since,omitempty"`
+}
+
+// Failing returns the bugs that make the exit status 1.
+func (h Hunt) Failing() []Bug {
+	return slices.DeleteFunc(slices.Clone(h.Bugs), func(b Bug) bool { return b.Introduced != nil && !*b.Introduced })
+}
+
+// Headline is the result in one line.
+func (h Hunt) Headline() string {
+	parts := []string{text.Count(len(h.Bugs), "bug")}
+	if len(h.Bugs) == 0 {
+		parts[0] = "No bug found"
+	} else if h.Since != "" {
+		parts[0] += fmt.Sprintf(" (%d new since %.12s)", len(h.Failing()), h.Since)
+	}
+	if len(h.Known) > 0 {
+		parts = append(parts, fmt.Sprint(len(h.Known), " known"))
+	}
+	if len(h.Flaky) > 0 {
+		parts = append(parts, fmt.Sprint(len(h.Flaky), " flaky"))
+	}
+	executions, _ := h.Totals()
+	return fmt.Sprintf("%s, after %s executions in %s", strings.Join(parts, ", "), Amount(executions), Elapsed(h.Fuzzed))
+}
+
+// Amount shortens a large count, as in 1.2M.
+func Amount(n int64) string {
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
+}
+
+// Triaged is a bug that logs show.
+type Triaged struct {
+	ID string `json:"id"`
+	crash.Crash
+	Kinds []string `json:"kinds"`
+	// Reports are the logs, which hold Count crashes of this bug.
+	Reports []string `json:"reports"`
+	Count   int      `json:"count"`
+}
+
+// Remark is something to say about one log.
+type Remark struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Triage is what a set of logs shows.
+type Triage struct {
+	Bugs []Triaged `json:"bugs"`
+	Logs int       `json:"logs"`
+	// Clean logs hold no crash. MachineFaults hold a sanitizer that could not work, which is no finding.
+	Clean         []string `json:"clean"`
+	MachineFaults []Remark `json:"machine_faults"`
+	Unread        []Remark `json:"unread"`
+}
+
+// Describe says in a sentence what happens.
+func Describe(c crash.Crash) string {
+	what := c.Message
+	if what == "" || what == c.Kind {
+		what = c.Kind
+	}
+	if c.Access != "" && c.Size > 0 {
+		what += fmt.Sprintf(": a %s of %s", c.Access, text.Count(c.Size, "byte"))
+	}
+	if c.Object != "" {
+		what += ", " + c.Object
+	}
+	return what
+}
