@@ -127,7 +127,7 @@ func (code Code) Judge(report Report) Crash {
 
 // blamed returns the frames of a stack that can be at fault, innermost first.
 func (code Code) blamed(stack []Frame, report Report) []Frame {
-	if len(stack) > 1 && stack[0].Function == "" {
+	if len(stack) > 1 && !slices.ContainsFunc(stack, func(f Frame) bool { return f.Function != "" && !isRuntime(f) }) && stack[0].Function == "" {
 		return unnamed(stack, report)
 	}
 	var own, others []Frame
@@ -151,7 +151,7 @@ func (code Code) blamed(stack []Frame, report Report) []Frame {
 	return own
 }
 
-// unnamed picks from a stack that starts without symbols.
+// unnamed picks from a stack that has no symbols.
 func unnamed(stack []Frame, report Report) []Frame {
 	skipped := 0
 	if report.intercepted && !isRuntime(stack[0]) {

@@ -171,7 +171,7 @@ func (r *sanitizerReader) readDetail(line string) bool {
 	case strings.Contains(line, "<== Memory access"):
 		if name, found := after(line, ") '"); found {
 			name, _, _ = strings.Cut(name, "'")
-			r.Object = message("at the stack variable '" + name + "'")
+			r.Object = message("beside the stack variable '" + name + "'")
 		}
 	default:
 		return false

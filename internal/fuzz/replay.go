@@ -50,7 +50,7 @@ func PutInputs(box *sandbox.Sandbox, dir string, files tree.Edits) error {
 }
 
 // Replay tries inputs in one process, and returns the outcomes up to the first that is fatal.
-func Replay(box *sandbox.Sandbox, engine Engine, h Harness, inputs [][]byte) ([]Outcome, error) {
+func Replay(box *sandbox.Sandbox, engine Engine, symbols *Symbols, h Harness, inputs [][]byte) ([]Outcome, error) {
 	trial, err := engine.Stage(box, h, inputs)
 	if err != nil {
 		return nil, err
@@ -81,8 +81,12 @@ func Replay(box *sandbox.Sandbox, engine Engine, h Harness, inputs [][]byte) ([]
 	outcomes := make([]Outcome, len(tails))
 	var log crash.Log
 	for i, tail := range tails {
-		log = crash.Parse(tail.Bytes())
-		outcomes[i] = Outcome{Output: tail.Bytes(), Reports: log.Reports}
+		output, err := symbols.Name(box, tail.Bytes())
+		if err != nil {
+			return nil, err
+		}
+		log = crash.Parse(output)
+		outcomes[i] = Outcome{Output: output, Reports: log.Reports}
 	}
 	last := &outcomes[len(outcomes)-1]
 	if last.Fatal = status != 0 || passed < len(inputs); !last.Fatal {

@@ -44,6 +44,7 @@ type Session struct {
 	Box     *sandbox.Sandbox
 	Harness Harness
 	History History
+	Symbols *Symbols
 	// MemoryBytes is the most that one process may use.
 	MemoryBytes int64
 	Length      time.Duration
@@ -137,6 +138,10 @@ func (s *Session) Exec(command sandbox.Command, read func(line string)) ([]byte,
 
 // Died reports the input that ended the fuzzer. It returns an error if the fault was the machine's.
 func (s *Session) Died(input, output []byte) error {
+	output, err := s.Symbols.Name(s.Box, output)
+	if err != nil {
+		return err
+	}
 	log := crash.Parse(output)
 	sign := "silent"
 	if len(log.Reports) == 0 && log.MachineFault != "" {

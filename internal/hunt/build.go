@@ -21,10 +21,11 @@ type build struct {
 	Harnesses []fuzz.Harness `json:"harnesses"`
 	NotBuilt  []string       `json:"not_built,omitempty"`
 
-	job    *job
-	name   string
-	target fuzz.Target
-	code   crash.Code
+	job     *job
+	name    string
+	target  fuzz.Target
+	code    crash.Code
+	symbols fuzz.Symbols
 }
 
 // recipe says what to build.

@@ -133,7 +133,7 @@ func (c *campaign) session(ctx, stop context.Context, h *contender, length time.
 	history.Unguarded = h.falseAlarms >= mostFalseAlarms
 	c.mu.Unlock()
 	s := &fuzz.Session{
-		Harness: h.Harness, History: history, MemoryBytes: j.Limits.WithDefaults().Memory, Length: length, Log: &boundedLog{log, 1 << 20},
+		Harness: h.Harness, History: history, Symbols: &c.build.symbols, MemoryBytes: j.Limits.WithDefaults().Memory, Length: length, Log: &boundedLog{log, 1 << 20},
 		Found: func(find fuzz.Find) { c.found(h.Harness, find) },
 		Progress: func(executions int64, coverage int) {
 			c.mu.Lock()

@@ -45,7 +45,8 @@ func (in *inbox) put(h fuzz.Harness, find fuzz.Find) {
 		return
 	}
 	const rarer = 4 // bits
-	if count > 2 && (bits.OnesCount(count) != 1 || bits.TrailingZeros(count)%rarer != 0) {
+	// The guard names places exactly, and meets each anew in every session.
+	if count > 1 && find.Output == nil || count > 2 && (bits.OnesCount(count) != 1 || bits.TrailingZeros(count)%rarer != 0) {
 		in.seen[sign] = count
 		return
 	}

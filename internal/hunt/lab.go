@@ -61,7 +61,7 @@ func (t trial) shows(c crash.Crash) (crash.Crash, bool) {
 
 // tryAll returns the trials of inputs up to the first that is fatal, or fewer.
 func (l *lab) tryAll(inputs [][]byte) ([]trial, error) {
-	outcomes, err := fuzz.Replay(l.box, languageOf(l.harness), l.harness, inputs)
+	outcomes, err := fuzz.Replay(l.box, languageOf(l.harness), &l.symbols, l.harness, inputs)
 	if limit, reached := errors.AsType[sandbox.LimitError](err); reached {
 		if outcomes, err = l.afterLimit(limit); err == nil && len(inputs) > 1 { // which one it was is not known
 			return l.tryAll(inputs[:len(inputs)/2])

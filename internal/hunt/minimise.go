@@ -126,5 +126,33 @@ func shrink(data []byte, try oracle) ([]byte, error) {
 			data, at = without(i), at+i*size
 		}
 	}
+	return shrinkCounted(data, try)
+}
+
+// shrinkCounted cuts the end off together with lowering one byte, which may be its length.
+func shrinkCounted(data []byte, try oracle) ([]byte, error) {
+	const mostPlaces = 256
+	for size := 128; size > 0; {
+		var places []int
+		for at, b := range data[:min(max(len(data)-size, 0), mostPlaces)] {
+			if int(b) >= size {
+				places = append(places, at)
+			}
+		}
+		lowered := func(i int) []byte {
+			shorter := slices.Clone(data[:len(data)-size])
+			shorter[places[i]] -= byte(size) //nolint:gosec // at most 128
+			return shorter
+		}
+		i, err := try.first(len(places), lowered)
+		if err != nil {
+			return data, err
+		}
+		if i >= 0 {
+			data = lowered(i)
+		} else {
+			size /= 2
+		}
+	}
 	return data, nil
 }

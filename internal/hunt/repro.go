@@ -120,7 +120,7 @@ func (l *lab) shell(input []byte, terminal Terminal) error {
 	}
 	scripts := tree.Edits{}
 	for name, line := range map[string]string{
-		"repro": "exec " + text.ShellCommand(staged.Command.Args),
+		"repro": "ASAN_OPTIONS=$ASAN_OPTIONS:symbolize=1 UBSAN_OPTIONS=$UBSAN_OPTIONS:symbolize=1 exec " + text.ShellCommand(staged.Command.Args),
 		// A debugger pauses the program, and cannot share it with the leak checker.
 		"debug": `unset CAULK_HANG; ASAN_OPTIONS=$ASAN_OPTIONS:abort_on_error=1:detect_leaks=0 UBSAN_OPTIONS=$UBSAN_OPTIONS:abort_on_error=1 exec gdb -q "$@" --args ` + text.ShellCommand(staged.Debug),
 	} {

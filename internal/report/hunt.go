@@ -194,7 +194,7 @@ func Describe(c crash.Crash) string {
 		what += fmt.Sprintf(": a %s of %s", c.Access, text.Count(c.Size, "byte"))
 	}
 	if c.Object != "" {
-		what += ", " + c.Object
+		what += ", at an address " + c.Object
 	}
 	return what
 }

@@ -43,7 +43,7 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 			file.Lines[n] = true
 		}
 	})
-	env := append(libfuzzer.Env(h, false, "detect_leaks=0"), "LLVM_PROFILE_FILE=/tmp/caulk/profiles/%m")
+	env := append(libfuzzer.Env(h, "detect_leaks=0"), "LLVM_PROFILE_FILE=/tmp/caulk/profiles/%m")
 	command := sandbox.Command{Args: []string{"sh", "-ec", measureScript, "sh", h.Program, h.Line, fuzz.InputsDir}, Dir: h.Dir, Env: env, Stdout: lcov}
 	return reach, fuzz.Run(box, "measuring coverage", command, io.Discard)
 }

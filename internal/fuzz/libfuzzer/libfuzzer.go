@@ -21,10 +21,9 @@ const (
 	Driver   = fuzz.ToolsDir + "/driver"
 	artifact = "/tmp/caulk/artifact"
 	// crashStatus tells a sanitizer's exit from that of a program that merely rejects its input.
-	crashStatus = 86
-	// Symbols cost a process each time, so only the first deaths get them.
-	symbolizedDeaths = 5
-	replayMemoryMiB  = 2560
+	crashStatus     = 86
+	manyDeaths      = 5
+	replayMemoryMiB = 2560
 )
 
 // Engine is libFuzzer.
@@ -44,15 +43,15 @@ func (Engine) Parts(_ fuzz.Harness, input []byte) ([][]byte, func([][]byte) []by
 // Env returns the harness's variables, with the sanitizers' options after the
 // target's own, so that those cannot hide a report. UBSan goes on after one:
 // ASan then names a bad access better than it does.
-func Env(h fuzz.Harness, symbolize bool, more string) []string {
+func Env(h fuzz.Harness, more string) []string {
 	env := slices.Concat([]string{"LLVM_PROFILE_FILE=/dev/null"}, h.Env, []string{"RUST_BACKTRACE=0"})
-	common := fmt.Sprintf("log_path=stderr:color=never:abort_on_error=0:symbolize=%t:%s", symbolize, more)
+	common := "log_path=stderr:color=never:abort_on_error=0:symbolize=0:" + more
 	if h.Line != "" {
 		common += fmt.Sprintf(":exitcode=%d:handle_abort=1:handle_sigill=1:detect_leaks=0", crashStatus)
 	}
 	for name, options := range map[string]string{
 		"ASAN_OPTIONS": "halt_on_error=1:detect_odr_violation=0", "MSAN_OPTIONS": "", "TSAN_OPTIONS": "halt_on_error=1",
-		"UBSAN_OPTIONS": fmt.Sprintf("report_error_type=1:print_stacktrace=%t", symbolize),
+		"UBSAN_OPTIONS": "report_error_type=1:print_stacktrace=1",
 	} {
 		own := ""
 		for _, entry := range h.Env {
@@ -104,7 +103,7 @@ func command(s *fuzz.Session) sandbox.Command {
 		"-reload=0", fmt.Sprint("-rss_limit_mb=", min(s.MemoryBytes>>21, replayMemoryMiB)),
 		fmt.Sprint("-max_total_time=", max(int(s.Left().Seconds()-0.5), 1))) // it ends in the second after that
 	// A fuzzer that keeps dying never gets round to long inputs.
-	if history.Deaths > symbolizedDeaths && rand.IntN(2) == 0 { //nolint:gosec // only for variety
+	if history.Deaths > manyDeaths && rand.IntN(2) == 0 { //nolint:gosec // only for variety
 		args = append(args, "-len_control=0")
 	}
 	// Leaks end the process, so once one is known they are looked for only now and then.
@@ -112,7 +111,7 @@ func command(s *fuzz.Session) sandbox.Command {
 	if history.Leaks > 2*(history.Sessions+1) {
 		args, leaks = append(args, "-detect_leaks=0"), "detect_leaks=0"
 	}
-	env := append(Env(h, history.Deaths < symbolizedDeaths && h.Line == "", leaks), "CAULK_FINDS="+fuzz.FindsDir)
+	env := append(Env(h, leaks), "CAULK_FINDS="+fuzz.FindsDir)
 	if !history.Unguarded {
 		env = append(env, "CAULK_GUARD=1")
 	}

@@ -28,14 +28,14 @@ func (Engine) Stage(box *sandbox.Sandbox, h fuzz.Harness, inputs [][]byte) (fuzz
 	}
 	seconds := fmt.Sprint(int(fuzz.HangLimit.Seconds()))
 	trial := fuzz.Trial{
-		Command: sandbox.Command{Dir: h.Dir, Env: Env(h, true, "")},
+		Command: sandbox.Command{Dir: h.Dir, Env: Env(h, "")},
 		Begins:  func(line string) bool { return strings.Contains(line, "Running: "+fuzz.InputsDir) },
 		Passes:  func(line string) bool { return strings.Contains(line, "Executed "+fuzz.InputsDir) },
 	}
 	if h.Line == "" {
 		options := slices.DeleteFunc(slices.Clone(h.Options), func(option string) bool { return !strings.HasPrefix(option, "-detect_leaks") })
 		if slices.Contains(options, "-detect_leaks=0") {
-			trial.Command.Env = Env(h, true, "detect_leaks=0")
+			trial.Command.Env = Env(h, "detect_leaks=0")
 		}
 		trial.Command.Args = slices.Concat([]string{h.Program, "-timeout=" + seconds, fmt.Sprint("-rss_limit_mb=", replayMemoryMiB), "-artifact_prefix=/tmp/"}, options, names)
 		trial.Debug = []string{h.Program, names[0]}

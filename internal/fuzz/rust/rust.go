@@ -177,5 +177,5 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 		}
 	})
 	args := []string{path.Join(unoptimisedDir, crateOf(h), path.Base(h.Program)), "-runs=0", "-print_coverage=1", "-close_fd_mask=3", "-detect_leaks=0", fuzz.InputsDir}
-	return reach, fuzz.Run(box, "measuring coverage", sandbox.Command{Args: args, Dir: h.Dir, Env: libfuzzer.Env(h, true, "detect_leaks=0")}, read)
+	return reach, fuzz.Run(box, "measuring coverage", sandbox.Command{Args: args, Dir: h.Dir, Env: libfuzzer.Env(h, "detect_leaks=0:symbolize=1")}, read)
 }
