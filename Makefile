@@ -17,11 +17,11 @@ install:
 	go install ./cmd/caulk
 
 demo: build
-	$(CAULK) doctor --install --isolation container
+	$(CAULK) doctor --install --with clang
 	@CAULK_HOME="$(TOOLS)" scripts/demo.sh
 
 engines: build
-	$(CAULK) doctor --install
+	$(CAULK) doctor --install --with clang
 
 test: engines
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./...

@@ -19,9 +19,10 @@ func (a *app) doctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level")
+	with := choiceFlag(cmd, "with", "", "also try the tools that hunting in C, C++ and Rust needs", "clang")
 	install := cmd.Flags().Bool("install", false, "install what is missing, saying first what will be run")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
-		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels()}
+		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels(), Clang: with.value != ""}
 		if only.value != "" {
 			d.Levels = []sandbox.Level{sandbox.Level(only.value)}
 		}

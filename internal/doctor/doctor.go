@@ -32,6 +32,8 @@ type Check struct {
 type Doctor struct {
 	Manager *sandbox.Manager
 	Levels  []sandbox.Level
+	// Clang asks for the tools that hunting in C, C++ and Rust needs.
+	Clang bool
 }
 
 // Examine runs every check. Each level is judged by really using it.
@@ -39,6 +41,9 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 	checks := []Check{checkGo(ctx), checkGit(ctx)}
 	for _, level := range d.Levels {
 		checks = append(checks, d.checkLevel(ctx, level))
+	}
+	if d.Clang {
+		checks = append(checks, d.checkClang(ctx))
 	}
 	return checks
 }

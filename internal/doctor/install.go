@@ -27,9 +27,12 @@ func buildRunsc(dir string) []installStep {
 }
 
 // systemPackage returns nil where caulk knows none of the package managers.
-func systemPackage(name string) []installStep {
+func systemPackage(name string) []installStep { return systemPackages(name, name) }
+
+// systemPackages takes Debian's names for some packages, and those of the other distributions.
+func systemPackages(debian, name string) []installStep {
 	for _, commands := range [][]string{
-		{"apt-get update -qq", "apt-get install -y -qq --no-install-recommends " + name},
+		{"apt-get update -qq", "apt-get install -y -qq --no-install-recommends " + debian},
 		{"dnf install -y " + name}, {"zypper install -y " + name},
 		{"pacman -S --noconfirm " + name}, {"apk add " + name},
 	} {

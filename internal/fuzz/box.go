@@ -23,6 +23,8 @@ type Workshop struct {
 	Root      sandbox.Root
 	Access    preset.Access
 	LogEgress func(egress.Decision)
+	// Proving means that tests or coverage will be compiled, and not only harnesses.
+	Proving bool
 }
 
 // Box is a sandbox in which a target is built or tested.
@@ -111,4 +113,12 @@ func complaint(output string, status int) string {
 		return fmt.Sprintf("exit status %d", status)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// ToolchainOf returns the version of a language's compiler in a sandbox that has built the target, or "".
+func ToolchainOf(box *sandbox.Sandbox, language Language, t Target) string {
+	var version text.Excerpt
+	_, _ = box.Exec(sandbox.Command{Args: sandbox.Shell(language.VersionCommand()), Dir: t.Scope, Stdout: &version}) // the next command reports a sandbox that has ended
+	first, _, _ := strings.Cut(version.String(), "\n")
+	return first
 }

@@ -103,6 +103,18 @@ func (h History) Log(ctx context.Context, args ...string) ([]Commit, error) {
 	return commits, err
 }
 
+// FilesWith returns the text files of a commit that hold a word.
+func (h History) FilesWith(ctx context.Context, commit, word string) []string {
+	out, _ := h.run(ctx, "grep", "-I", "-l", "-z", "-w", "-F", "--no-textconv", "-e", word, commit, "--") // it fails if there are none
+	var names []string
+	for entry := range strings.SplitSeq(out, "\x00") {
+		if name, found := strings.CutPrefix(entry, commit+":"); found {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // IsShallow reports whether the history is cut off.
 func (h History) IsShallow(ctx context.Context) bool {
 	out, _ := h.run(ctx, "rev-parse", "--is-shallow-repository")

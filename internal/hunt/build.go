@@ -100,11 +100,12 @@ func (j *job) build(ctx context.Context, r recipe, log io.Writer) (*build, error
 }
 
 // bench returns a sandbox that holds the target, ready for a build or for tests.
-func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Target, log io.Writer) (*fuzz.Box, error) {
+func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Target, proving bool, log io.Writer) (*fuzz.Box, error) {
 	shop, err := j.shop(ctx)
 	if err != nil {
 		return nil, err
 	}
+	shop.Proving = proving
 	box, err := language.Open(ctx, shop, target, log)
 	if err == nil && j.Revision.Commit != "" {
 		if err = box.StandInForGit(j.Revision.Tag, log); err != nil {
@@ -115,7 +116,7 @@ func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Tar
 }
 
 func (b *build) compile(ctx context.Context, language fuzz.Language, measure bool, log io.Writer) ([]fuzz.Harness, error) {
-	box, err := b.job.bench(ctx, language, b.target, log)
+	box, err := b.job.bench(ctx, language, b.target, measure, log)
 	if err != nil {
 		return nil, err
 	}
@@ -132,10 +133,9 @@ func (b *build) compile(ctx context.Context, language fuzz.Language, measure boo
 	if len(harnesses) == 0 {
 		return nil, err
 	}
-	var version text.Excerpt
-	_, _ = box.Exec(sandbox.Command{Args: sandbox.Shell(language.VersionCommand()), Dir: b.target.Scope, Stdout: &version}) // saving reports a sandbox that has ended
+	toolchain := fuzz.ToolchainOf(box.Sandbox, language, b.target)
 	for i := range harnesses {
-		harnesses[i].Toolchain, _, _ = strings.Cut(version.String(), "\n")
+		harnesses[i].Toolchain = toolchain
 	}
 	return harnesses, cmp.Or(box.SaveAs(b.snapshot(language.Name())), err)
 }

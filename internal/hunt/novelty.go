@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"slices"
 
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -57,15 +59,11 @@ func (j *job) compareFunction(ctx context.Context, mirror git.History, bug repor
 	if function == "" {
 		return report.Upstream{}, fmt.Errorf("the source does not show where %s begins and ends", cmp.Or(name, "the function"))
 	}
-	files, err := mirror.Tree(ctx, "HEAD", bug.File)
-	if err != nil {
-		return report.Upstream{}, err
+	file, theirs, err := findFunction(ctx, mirror, bug.File, name)
+	if err != nil || file == "" {
+		return report.Upstream{State: "gone", Detail: "upstream no longer has " + name}, err
 	}
-	theirs := fuzz.TextOf(files, bug.File)
 	versions := fuzz.Definitions(theirs, name)
-	if len(versions) == 0 {
-		return report.Upstream{State: "gone", Detail: "upstream no longer has " + name + " in that file"}, nil
-	}
 	for _, lines := range versions {
 		if fuzz.FunctionText(theirs, name, lines[0]) == function {
 			return report.Upstream{State: "unchanged", Detail: "upstream has not changed " + name}, nil
@@ -73,9 +71,23 @@ func (j *job) compareFunction(ctx context.Context, mirror git.History, bug repor
 	}
 	changed := report.Upstream{State: "changed", Detail: "upstream has changed " + name + ", and may have fixed it"}
 	// Upstream may not know our commit, and then cannot say what came after it.
-	changed.Commits, _ = mirror.Log(ctx, "-s", "-n", "10", fmt.Sprintf("-L%d,%d:%s", versions[0][0], versions[0][1], bug.File), j.Revision.Commit+"..HEAD")
+	changed.Commits, _ = mirror.Log(ctx, "-s", "-n", "10", fmt.Sprintf("-L%d,%d:%s", versions[0][0], versions[0][1], file), j.Revision.Commit+"..HEAD")
 	if len(changed.Commits) > 0 {
 		changed.Detail += fmt.Sprintf(": %.12s (%s)", changed.Commits[0].ID, changed.Commits[0].Subject)
 	}
 	return changed, nil
+}
+
+// findFunction returns the file that defines a function upstream, and its text. It may have moved.
+func findFunction(ctx context.Context, mirror git.History, file, name string) (string, string, error) {
+	const mostFiles = 100
+	others := slices.DeleteFunc(mirror.FilesWith(ctx, "HEAD", name), func(other string) bool { return path.Ext(other) != path.Ext(file) })
+	candidates := append([]string{file}, others[:min(len(others), mostFiles)]...)
+	files, err := mirror.Tree(ctx, "HEAD", candidates...)
+	for _, candidate := range candidates {
+		if source := fuzz.TextOf(files, candidate); len(fuzz.Definitions(source, name)) > 0 {
+			return candidate, source, nil
+		}
+	}
+	return "", "", err
 }

@@ -54,7 +54,7 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 	if err := boxes.Access.AddGo(env); err != nil {
 		return nil, err
 	}
-	compiled, err := fetch(ctx, boxes, t, log)
+	compiled, err := fetch(ctx, boxes, t, w.Proving, log)
 	if err != nil {
 		return nil, err
 	}
@@ -69,15 +69,16 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 	return &fuzz.Box{Sandbox: box.Sandbox, Online: box.Online, Release: box.Close}, nil
 }
 
-// warmScript compiles, once for each Go release, the part of the standard library that every harness needs.
-const warmScript = `[ ! -e "$GOCACHE.whole" ] || exit 0
-mkdir -p /tmp/warm && cd /tmp/warm
+// warmScript compiles, once for each Go release, the part of the standard library that every test needs.
+const warmScript = `mkdir -p /tmp/warm && cd /tmp/warm
 printf 'module warm\n' >go.mod
+printf 'package warm\nfunc F() {}\n' >warm.go
 printf 'package warm\nimport (_ "hash/fnv"; "testing")\nfunc FuzzWarm(*testing.F) {}\n' >warm_test.go
-go test -c -vet=off -fuzz=. -o /dev/null && touch "$GOCACHE.whole"`
+[ -e "$GOCACHE.fuzz" ] || { go test -c -vet=off -fuzz=. -o /dev/null; touch "$GOCACHE.fuzz"; }
+[ -e "$GOCACHE.test" ] || [ "$0" = false ] || { go test -cover -run=None; go test -run=None; touch "$GOCACHE.test"; }`
 
 // fetch returns the build cache that it filled. No repository's code has written to that.
-func fetch(ctx context.Context, boxes gobox.Boxes, t fuzz.Target, log io.Writer) (string, error) {
+func fetch(ctx context.Context, boxes gobox.Boxes, t fuzz.Target, proving bool, log io.Writer) (string, error) {
 	box, err := boxes.Fetcher(ctx, t.Files)
 	if err != nil {
 		return "", err
@@ -94,7 +95,7 @@ func fetch(ctx context.Context, boxes gobox.Boxes, t fuzz.Target, log io.Writer)
 	}
 	release, _, _ = strings.Cut(release, " ")
 	compiled := path.Join(sandbox.CacheDir, "compiled", fuzz.SafeName(release))
-	_, err = box.Exec(sandbox.Command{Args: sandbox.Shell(warmScript), Env: []string{"GOCACHE=" + compiled, "GOTOOLCHAIN=" + release}, Stdout: log})
+	_, err = box.Exec(sandbox.Command{Args: append(sandbox.Shell(warmScript), fmt.Sprint(proving)), Env: []string{"GOCACHE=" + compiled, "GOTOOLCHAIN=" + release}, Stdout: log})
 	return compiled, err
 }
 
