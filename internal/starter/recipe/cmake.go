@@ -29,9 +29,6 @@ func cmake(project *source.Project, build Build) steps {
 		// A shared library gets the sanitizers' symbols from the program that loads it.
 		options = append(options, "-DCMAKE_{C,CXX}_STANDARD_LIBRARIES=-Wl,-z,undefs")
 	}
-	if source.Vocabulary("interprocedural").In(described) || strings.Contains(described, "-flto") {
-		options = append(options, `-DCMAKE_{C,CXX}_FLAGS_NONE=-fno-lto`)
-	}
 	prepare := respell(project, "CMakeLists.txt")
 	s := steps{objects: buildDir, described: described, flags: cmakeDefinitions(project.Text(build.File), described)}
 	s.build = slices.Concat(prepare, wrap("cmake -S "+word(build.dir())+" -B "+buildDir+" ", unique(options), ""),

@@ -14,7 +14,7 @@ import (
 var (
 	makeFile      = regexp.MustCompile(`(?i)(^|/)(GNU)?makefile(\.in|\.inc)?$|\.mk$`)
 	runsProgram   = regexp.MustCompile(`(?m)(^|&&|;)[@\s-]*((\$[({]\w+[)}]|\w+=\S*|valgrind|time)\s+)*(\./|\$[<@^])`)
-	namedCompiler = regexp.MustCompile(`(?m)(^\t[@\s-]*|(&&|;)\s*)(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)\s|-flto|CC=\$|override\s+(CC|CXX)\b`)
+	namedCompiler = regexp.MustCompile(`(?m)(^\t[@\s-]*|(&&|;)\s*)(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)\s|CC=\$|override\s+(CC|CXX)\b`)
 	compilerName  = regexp.MustCompile(`(?m)^\s*(\w+)\s*[:?]*=\s*(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)(-\d+)?(\s.*)?$`)
 	removal       = regexp.MustCompile(`(\brm|RM[)}]) .*(\.o|OBJ|\$\^)`)
 	versioned     = regexp.MustCompile(`/|\w-\d`)
@@ -31,7 +31,7 @@ const (
 var wrappers = []string{
 	"# The makefile chooses its own compiler or flags, so wrappers take the compilers' names.",
 	`mkdir "$WORK/bin"`,
-	`wrap() { printf '#!/bin/bash\nPATH=%q exec %s "$@" %s -fno-lto\n' "$PATH" "$2" "$3" > "$WORK/bin/$1"; chmod +x "$WORK/bin/$1"; }`,
+	`wrap() { printf '#!/bin/bash\nPATH=%q exec %s "$@" %s\n' "$PATH" "$2" "$3" > "$WORK/bin/$1"; chmod +x "$WORK/bin/$1"; }`,
 	`for name in cc gcc clang; do wrap $name "$CC" "$CFLAGS"; done`,
 	`for name in c++ g++ clang++; do wrap $name "$CXX $CXXFLAGS" "${CXXFLAGS% -std=*}"; done`,
 }
@@ -93,7 +93,7 @@ func compilingMake(command string, goals []string, m *makefile, described string
 	if useWrappers {
 		lines = slices.Concat(wrappers, lines[1:])
 		for i := range lines {
-			lines[i] = strings.Replace(lines[i], " -fno-lto", " -fno-lto"+keepObjects, 1)
+			lines[i] = strings.Replace(lines[i], `"$@"`, `"$@"`+keepObjects, 1)
 		}
 		command, compilers = `PATH="$WORK/bin:$PATH" CC=cc CXX=c++ `+command, ""
 		if versioned.MatchString(m.variables["CC"] + m.variables["CXX"]) {

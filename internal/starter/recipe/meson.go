@@ -16,7 +16,7 @@ var (
 
 func meson(project *source.Project, build Build) steps {
 	isBuildFile := func(name string) bool { return strings.EqualFold(path.Base(name), "meson.build") }
-	options := []string{"--buildtype=plain", "--default-library=static", "--wrap-mode=nodownload", "-Db_lundef=false", "-Db_lto=false"}
+	options := []string{"--buildtype=plain", "--default-library=static", "--wrap-mode=nodownload", "-Db_lundef=false"}
 	testSetup := "meson setup _build " + word(build.dir()) + " --wrap-mode=nodownload"
 	declared := withoutComments(project.Text(project.Find(build.dir(), "meson.options", "meson_options.txt")))
 	for _, match := range mesonOption.FindAllStringSubmatch(declared, -1) {

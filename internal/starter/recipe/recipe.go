@@ -66,7 +66,11 @@ func Write(index *cdecl.Index, build Build, harnesses []Harness) Recipe {
 	case None:
 	}
 	code := survey(index, harnesses, s.objects == "")
-	lines := []string{"# Warnings are off, so that -Werror cannot stop the build.", `export CFLAGS="$CFLAGS -w" CXXFLAGS="$CXXFLAGS -w -std=` + cxxStandard(s.described) + `"`}
+	lines := []string{
+		"# clang puts these after the project's flags, so they win over -Werror, -g0, -O3 and -flto.",
+		`export CCC_OVERRIDE_OPTIONS='# +-w +-g +-O1 +-fno-lto'`,
+		`export CXXFLAGS="$CXXFLAGS -std=` + cxxStandard(s.described) + `"`,
+	}
 	if len(s.build) > 0 {
 		lines = slices.Concat(lines, []string{""}, s.build)
 	}
