@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +30,14 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building caulk: %v\n%s", err, out)
 	}
+	cache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A script has a home of its own, and the compilers keep things in the real one.
+	home, _ := os.UserHomeDir()
+	variables = append(variables, "HOSTCACHE="+strings.TrimSpace(string(cache)),
+		"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup")), "CARGO_HOME="+cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")))
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,

@@ -65,7 +65,7 @@ func beginSanitizer(p *parser, line string) reader {
 	}
 	r := newSanitizerReader(p, Report{Tool: tool, Kind: kindOf(words, sanitizerPhrases, message(strings.TrimSuffix(firstWord(words), ":")))})
 	r.Message = message(cmp.Or(p.lastWords, withoutAddresses(words)))
-	if address, found := after(words, "on unknown address "); found {
+	if address, found := after(words, "on unknown address "); found && r.Kind == "SEGV" {
 		const firstPages = 1 << 16
 		value, err := strconv.ParseUint(firstWord(address), 0, 64)
 		r.nearNull = err == nil && value < firstPages
