@@ -112,7 +112,7 @@ func (code Code) Judge(report Report) Crash {
 		}
 	}
 	c.Function, c.File, c.Line = site.Name(), site.File, site.Line
-	c.Path = slices.DeleteFunc(slices.Clone(frames), code.isHarness)
+	c.Path = slices.DeleteFunc(append([]Frame{}, frames...), code.isHarness)
 	freed := code.blamed(report.Freed, report)
 	if report.Kind != KindTestFailure && code.isHarness(site) || len(freed) > 0 && code.isHarness(freed[0]) && c.Kind == "heap-use-after-free" {
 		c.Fault = HarnessFault
@@ -135,7 +135,7 @@ func (code Code) blamed(stack []Frame, report Report) []Frame {
 		inRoot := code.Root != "" && strings.HasPrefix(path.Clean(f.File), code.Root+"/") && !strings.HasSuffix(f.File, GoGuardFile)
 		switch {
 		case !inRoot && isRuntime(f), f.Function == "" && f.File == "" && len(stack) > 1:
-		case isDependency(f) || !inRoot && code.Root != "" && (path.IsAbs(f.File) || f.File == ""):
+		case isDependency(f) || !inRoot && code.Root != "" && (path.IsAbs(f.File) || f.File == "" && len(stack) > 1):
 			others = append(others, f)
 		default:
 			own = append(own, code.relative(f))
@@ -177,7 +177,7 @@ func (code Code) relative(f Frame) Frame {
 func (code Code) shown(stack []Frame) []Frame {
 	frames := make([]Frame, 0, len(stack))
 	for _, f := range stack {
-		if frames = append(frames, code.relative(f)); isEntry(f) {
+		if frames = append(frames, code.relative(f)); isEntry(f) || f.Function == "main" || f.Function == "fuzzer::Fuzzer::ExecuteCallback" {
 			break
 		}
 	}

@@ -70,7 +70,7 @@ func (p *parser) take(line string) {
 }
 
 func (p *parser) begin(line string) reader {
-	if !strings.Contains(line, ":") && !strings.Contains(line, "terminate called") {
+	if !containsAny(line, ":", "terminate called", "=== RUN") {
 		return nil
 	}
 	if isMachineFault(line) {

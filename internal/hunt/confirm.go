@@ -61,19 +61,19 @@ func (l *lab) repeat(input []byte, settled func(trial) bool) ([]sighting, error)
 	return seen, nil
 }
 
-// confirm puts a find to a fresh sandbox, and returns the bugs that have a new reproducer.
-func (j *job) confirm(ctx context.Context, c *campaign, find candidate) ([]string, error) {
+// confirm puts a find to a fresh sandbox, and passes on each bug that has a new reproducer.
+func (j *job) confirm(ctx context.Context, c *campaign, find candidate, confirmed func(id string)) error {
 	l, err := c.build.lab(ctx, find.harness.Name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer l.close()
 	seen, err := l.repeat(find.input(), func(t trial) bool { return len(t.crashes) > 0 && !slices.ContainsFunc(t.crashes, j.ledger.isNews) })
 	if _, unable := errors.AsType[fuzz.MachineFault](err); unable || fuzz.IsFailure(err) {
 		j.emit.Warnf("%s: an input could not be tried: %s", find.harness.Name, strings.ReplaceAll(err.Error(), "\n", " "))
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	if len(seen) == 0 && find.Output == nil && !strings.HasPrefix(find.Sign, keptSign) {
 		c.noteFalseAlarm(find.harness.Name)
@@ -81,18 +81,17 @@ func (j *job) confirm(ctx context.Context, c *campaign, find candidate) ([]strin
 	if len(seen) == 0 {
 		seen = unreproduced(c.build, find)
 	}
-	var ids []string
 	for _, s := range seen {
 		bug, isNews, err := j.ledger.record(c.build, s, "")
 		if err != nil {
-			return ids, err
+			return err
 		}
 		if isNews {
 			j.announce(bug)
-			ids = append(ids, bug.ID)
+			confirmed(bug.ID)
 		}
 	}
-	return ids, nil
+	return nil
 }
 
 // unreproduced keeps a crash that only the fuzzer saw, as it may need earlier

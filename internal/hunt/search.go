@@ -2,10 +2,13 @@ package hunt
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/text"
@@ -20,8 +23,15 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 	if err != nil {
 		return err
 	}
-	finds := newInbox()
-	c := &campaign{build: b, length: length, jobs: j.Jobs, logDir: "fuzz", found: finds.put}
+	// A hang takes long to confirm, and must not hold up other bugs.
+	finds, hangs := newInbox(), newInbox()
+	c := &campaign{build: b, length: length, jobs: j.Jobs, logDir: "fuzz", found: func(h fuzz.Harness, find fuzz.Find) {
+		if find.Sign == crash.KindTimeout {
+			hangs.put(h, find)
+		} else {
+			finds.put(h, find)
+		}
+	}}
 	for _, h := range harnesses {
 		c.enter(h, j.corpusOf(h.Name), j.pulse.statsOf(h.Name))
 		_, crashes := j.kept(h)
@@ -34,7 +44,7 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 		}
 	}
 	err = j.emit.Step("fuzz", func() (string, error) {
-		err := j.fuzzAndConfirm(ctx, working, c, finds)
+		err := j.fuzzAndConfirm(ctx, working, c, finds, hangs)
 		return text.Count(j.ledger.countNew(), "bug"), err
 	})
 	if fuzz.IsFailure(err) {
@@ -52,56 +62,63 @@ const keptSign = "kept "
 
 func (j *job) hasEnough() bool { return j.MaxBugs > 0 && j.ledger.countNew() >= j.MaxBugs }
 
-func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, finds *inbox) error {
+func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, inboxes ...*inbox) error {
 	stages, ctx := errgroup.WithContext(ctx)
 	fuzzing, enough := context.WithCancel(working)
 	defer enough()
-	confirming, endConfirming := context.WithCancel(ctx)
-	defer endConfirming()
-	minimising, endMinimising := context.WithCancel(ctx)
-	defer endMinimising()
-	confirmed := make(chan string, 4*maxBugs)
-	for _, bug := range j.ledger.all() {
-		if !bug.Minimised && bug.Behind == "" {
-			confirmed <- bug.ID
-		}
+	var fuzzingEnded atomic.Pointer[time.Time]
+	isPast := func(allowance time.Duration) bool {
+		ended := fuzzingEnded.Load()
+		return ended != nil && time.Since(*ended) > allowance
 	}
 	stages.Go(func() error {
-		defer finds.close()
-		defer j.pulse.follow(c)()
+		done := j.pulse.follow(c)
 		err := c.run(ctx, fuzzing)
-		time.AfterFunc(overtime, endConfirming)
-		time.AfterFunc(overtime/2, endMinimising)
-		return err
-	})
-	stages.Go(func() error {
-		defer close(confirmed)
-		untried := 0
-		err := finds.each(func(find candidate) error {
-			if confirming.Err() != nil || j.ledger.isFull() {
-				untried++
-				return j.corpusOf(find.harness.Name).add([][]byte{find.Entry}) // the next hunt meets it at once
-			}
-			ids, err := j.confirm(ctx, c, find)
-			for _, id := range ids {
-				select {
-				case confirmed <- id:
-				default:
-				}
-			}
-			if j.hasEnough() {
-				enough()
-			}
-			return err
-		})
-		if untried > 0 {
-			j.emit.Warnf("%s could not be tried, for want of time or past the limit of %d bugs; they are in the corpus", text.Count(untried, "more input"), maxBugs)
+		done()
+		fuzzingEnded.Store(new(time.Now()))
+		for _, finds := range inboxes {
+			finds.close()
 		}
 		return err
 	})
+	toMinimise := make(chan string, 4*maxBugs)
+	queue := func(id string) {
+		select {
+		case toMinimise <- id:
+		default: // the bug stands as it is
+		}
+	}
+	for _, bug := range j.ledger.all() {
+		if !bug.Minimised && bug.Behind == "" {
+			queue(bug.ID)
+		}
+	}
+	var untried atomic.Int64
+	var confirming sync.WaitGroup
+	for _, finds := range inboxes {
+		confirming.Add(1)
+		stages.Go(func() error {
+			defer confirming.Done()
+			return finds.each(func(find candidate) error {
+				if isPast(overtime) || j.ledger.isFull() {
+					untried.Add(1)
+					return j.corpusOf(find.harness.Name).add([][]byte{find.Entry}) // the next hunt meets it at once
+				}
+				err := j.confirm(ctx, c, find, queue)
+				if j.hasEnough() {
+					enough()
+				}
+				return err
+			})
+		})
+	}
+	go func() {
+		confirming.Wait()
+		close(toMinimise)
+	}()
 	stages.Go(func() error {
-		for id := range confirmed {
-			if minimising.Err() == nil {
+		for id := range toMinimise {
+			if !isPast(overtime / 2) {
 				if err := j.minimiseBug(ctx, c.build, id); err != nil {
 					return err
 				}
@@ -109,5 +126,9 @@ func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, finds *i
 		}
 		return nil
 	})
-	return stages.Wait()
+	err := stages.Wait()
+	if n := int(untried.Load()); n > 0 {
+		j.emit.Warnf("%s could not be tried, for want of time or past the limit of %d bugs; they are in the corpus", text.Count(n, "more input"), maxBugs)
+	}
+	return err
 }

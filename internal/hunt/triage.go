@@ -121,6 +121,9 @@ func readLog(name string, stdin io.Reader) (data []byte, err error) {
 	} else {
 		data, err = config.ReadFile(name, maxLogBytes)
 	}
+	if bytes.HasPrefix(data, []byte("\x7fELF")) { // an instrumented program holds the words of every report
+		return nil, nil
+	}
 	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		return data, err
 	}

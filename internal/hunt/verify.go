@@ -105,8 +105,8 @@ func (v *prover) buildPatched(ctx context.Context) error {
 			r.only = append(r.only, h.Language)
 		}
 		if v.patched, err = v.build(ctx, r, log); err == nil {
-			for _, known := range inputsOf(v.bug) {
-				if _, missing := v.patched.need(known.Harness); missing != nil {
+			for _, h := range v.unpatched.Harnesses {
+				if _, missing := v.patched.need(h.Name); missing != nil && slices.Contains(r.only, h.Language) {
 					err = missing
 				}
 			}

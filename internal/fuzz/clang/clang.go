@@ -15,6 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/fuzz/libfuzzer"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -26,6 +27,8 @@ const (
 	// The checks of function and object types need every library to be built with them.
 	flags        = "-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize=function,vptr -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
 	measureFlags = "-fprofile-instr-generate -fcoverage-mapping"
+	// leftOutMark begins a line by which a build names a harness that it had to go without.
+	leftOutMark = "caulk: not built: "
 )
 
 // Language is C and C++.
@@ -128,12 +131,20 @@ func (Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer)
 		"SRC=" + path.Join(t.Root(), t.Scope), "CC=" + binDir + "/clang", "CXX=" + binDir + "/clang++", "CFLAGS=" + flags, "CXXFLAGS=" + flags,
 		"LIB_FUZZING_ENGINE=-fsanitize=fuzzer", "FUZZING_ENGINE=libfuzzer", "SANITIZER=address", "ARCHITECTURE=x86_64", "ASAN_OPTIONS=detect_leaks=0", "LLVM_PROFILE_FILE=/dev/null",
 	}, t.Env())
-	if err := fuzz.Run(box.Sandbox, what, sandbox.Command{Args: args, Dir: t.Scope, Env: env}, log); err != nil {
+	var leftOut []string
+	watched := io.MultiWriter(log, fuzz.EachLine(func(line string) {
+		if name, found := strings.CutPrefix(line, leftOutMark); found && len(leftOut) < maxHarnesses {
+			leftOut = append(leftOut, text.Shorten(strings.TrimSpace(name), 100))
+		}
+	}))
+	if err := fuzz.Run(box.Sandbox, what, sandbox.Command{Args: args, Dir: t.Scope, Env: env}, watched); err != nil {
 		return nil, err
 	}
 	harnesses, err := list(box.Sandbox, t, log)
 	if err == nil && len(harnesses) == 0 {
 		err = fuzz.Failure{What: what, Output: "it left no instrumented program in $OUT; compile with $CC $CFLAGS, link with $LIB_FUZZING_ENGINE, and write to $OUT/NAME"}
+	} else if err == nil && len(leftOut) > 0 {
+		err = fuzz.Failure{What: "building " + text.List(leftOut, 5), Output: "the build's log says why"}
 	}
 	return harnesses, err
 }

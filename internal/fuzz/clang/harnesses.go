@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	extrasDir    = "/tmp/caulk/extras"
-	maxHarnesses = 500
+	extrasDir     = "/tmp/caulk/extras"
+	maxHarnesses  = 500
+	maxTokenSeeds = 64
 )
 
 // list returns the harnesses in $OUT. Its other instrumented programs count
@@ -97,6 +98,7 @@ func equip(box *sandbox.Sandbox, t fuzz.Target, harnesses []fuzz.Harness) error 
 					tokens = append(tokens, fuzz.ParseDictionary(match[1])...)
 				}
 			}
+			h.Seeds = append(h.Seeds, tokens[:min(len(tokens), maxTokenSeeds)]...)
 		}
 		if slices.Contains(names[:i], name) {
 			h.Name += "-" + fuzz.EntryName([]byte(h.Line))[:6]

@@ -123,7 +123,7 @@ func command(s *fuzz.Session) sandbox.Command {
 	}
 	if h.Line != "" {
 		args[0], env = Driver, append(env, "CAULK_LINE="+h.Line)
-		args = append(args, "-timeout=60", "-len_control=5") // the driver has its own time limit, and few executions
+		args = append(args, "-timeout=60", "-len_control=0") // the driver has its own time limit, and few executions
 	}
 	return sandbox.Command{Args: append(args, fuzz.CorpusDir), Dir: h.Dir, Env: env}
 }

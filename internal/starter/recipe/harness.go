@@ -81,7 +81,7 @@ func Lines(existing []Harness, alone bool) []string {
 	lines := make([]string, len(existing))
 	for i, harness := range existing {
 		if lines[i] = harness.Line(); !alone {
-			lines[i] += ` || echo "Leaving out ` + harness.Name + `." >&2`
+			lines[i] += ` || echo "caulk: not built: ` + harness.Name + `" >&2`
 		}
 	}
 	return lines

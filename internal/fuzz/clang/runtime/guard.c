@@ -4,6 +4,7 @@
  * harness. It does nothing unless CAULK_GUARD is set, and never for a replay. */
 #define _GNU_SOURCE
 #include "finds.h"
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 extern char __executable_start, etext;
 extern uint8_t __start___sancov_cntrs[] WEAK, __stop___sancov_cntrs[] WEAK;
 void *__asan_region_is_poisoned(const void *, size_t) WEAK;
+void __asan_unpoison_memory_region(const void *, size_t) WEAK, __asan_handle_no_return(void) WEAK;
 int __sanitizer_get_ownership(const void *) WEAK;
 int __real_LLVMFuzzerTestOneInput(const uint8_t *, size_t);
 
@@ -26,6 +28,7 @@ static int enabled, thorough, status_fd = -1;
 static unsigned long runs, escapes;
 static __thread volatile int inside;
 static jmp_buf way_out;
+static void (*jump)(jmp_buf, int);
 static uintptr_t *stack_top;
 static const uint8_t *input;
 static size_t input_size;
@@ -56,11 +59,18 @@ static uint64_t cycle_of(uintptr_t *frame, uintptr_t *below) {
 	return lowest;
 }
 
+/* ASan's own longjmp clears the whole stack, which takes a hundred times as long as most inputs. */
+static void leave(void *sp) {
+	size_t abandoned = (char *)stack_top - (char *)sp;
+	if (__asan_unpoison_memory_region && abandoned < 64 << 20) __asan_unpoison_memory_region(sp, abandoned);
+	jump(way_out, 1);
+}
+
 static void escape(uintptr_t pc, uintptr_t *frame) {
 	if (!inside) return;
 	inside = 0;
 	save_find(place_of(pc, frame, __builtin_frame_address(0)), input, input_size);
-	_longjmp(way_out, 1);
+	leave(__builtin_frame_address(0));
 }
 
 static void on_fault(int number, siginfo_t *info, void *context) {
@@ -77,7 +87,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 #endif
 	int out_of_stack = number == SIGSEGV && labs((char *)info->si_addr - (char *)sp) < 64 << 10;
 	save_find(out_of_stack ? cycle_of(frame, sp - 1) : place_of(pc, frame, sp - 1), input, input_size);
-	_longjmp(way_out, 1);
+	leave(sp - 16);
 }
 
 /* Once a hang is known, an input that spans two ticks is dropped. */
@@ -86,7 +96,7 @@ static void on_tick(int number) {
 	(void)number;
 	if (inside && seen == runs) {
 		inside = 0;
-		_longjmp(way_out, 1);
+		leave(__builtin_frame_address(0));
 	}
 	seen = runs;
 }
@@ -95,6 +105,7 @@ static void install(void) {
 	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 	struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
 	for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigaction(faults[i], &action, &previous[faults[i]]);
+	jump = dlsym(RTLD_NEXT, "_longjmp");
 	thorough = getenv("CAULK_THOROUGH") && __asan_region_is_poisoned;
 	if (getenv("CAULK_HURRIED")) {
 		struct itimerval tick = {{0, 20000}, {0, 20000}};
@@ -121,7 +132,8 @@ int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	input = data, input_size = size, stack_top = __builtin_frame_address(0);
 	if (_setjmp(way_out)) {
 		/* With no coverage to show, the input stays out of the corpus. */
-		for (volatile uint8_t *counter = __start___sancov_cntrs; counter < __stop___sancov_cntrs; counter++) *counter = 0;
+		memset(__start___sancov_cntrs, 0, __stop___sancov_cntrs - __start___sancov_cntrs);
+		if (escapes % 64 == 0 && __asan_handle_no_return) __asan_handle_no_return(); /* frees fake frames */
 		if (++escapes == most_escapes) {
 			tell_count();
 			_exit(0);

@@ -8,12 +8,12 @@ mkdir -p bin "$OUT" "$WORK"
 for name in clang clang++; do
 	cat >bin/$name <<WRAPPER
 #!/bin/sh
-links=1 runtime= measure=
+links=1 runtime= extra=
 for argument; do
 	case \$argument in
 	-c | -S | -E | -M | -MM | -r | -shared | -fsyntax-only) links= ;;
 	-fsanitize=*)
-		measure="$1"
+		extra="-g $1"
 		case ,\${argument#*=}, in
 		*,fuzzer,*) runtime=-Wl,$PWD/guard.o$wraps ;;
 		*,fuzzer-no-link,*) runtime=\${runtime:--Wl,$PWD/server.o} ;;
@@ -21,7 +21,7 @@ for argument; do
 		;;
 	esac
 done
-exec "${clang%clang*}$name${clang##*clang}" "\$@" \$measure \${links:+\$runtime}
+exec "${clang%clang*}$name${clang##*clang}" "\$@" \$extra \${links:+\$runtime}
 WRAPPER
 	chmod +x bin/$name
 done
