@@ -39,5 +39,6 @@ lint:
 
 bench: engines
 	scripts/tool.sh osv-scanner
+	scripts/tool.sh casr-cluster
 	$(CAULK) db update --source go-vulndb
 	go run ./bench -caulk bin/caulk -advisories "$(TOOLS)/data/advisories" $(BENCHFLAGS)

@@ -34,7 +34,7 @@ func main() {
 	flag.StringVar(&b.caulk, "caulk", "bin/caulk", "the binary to measure")
 	flag.StringVar(&b.advisories, "advisories", "", "a folder with Go/all.zip")
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
-	only := flag.String("only", "scan,sandbox,fix", "the benchmarks to run")
+	only := flag.String("only", "scan,sandbox,fix,triage,fuzz", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -56,7 +56,7 @@ func (b *bench) run(names []string) (err error) {
 	}
 	fmt.Println("| Measure | caulk | Peer | Ratio | Goal |\n|---|---|---|---|---|")
 	for _, name := range names {
-		benchmark := map[string]func() error{"scan": b.scan, "sandbox": b.sandbox, "fix": b.fix}[name]
+		benchmark := map[string]func() error{"scan": b.scan, "sandbox": b.sandbox, "fix": b.fix, "triage": b.triage, "fuzz": b.fuzz}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)
 		}

@@ -45,7 +45,8 @@ func (l Language) Fuzz(s *fuzz.Session) error {
 		output, err := s.Exec(sandbox.Command{
 			Args: []string{h.Program, "-test.run=^$", "-test.fuzz=^" + h.Entry + "$", "-test.fuzzcachedir=" + fuzz.CorpusDir, "-test.parallel=1",
 				"-test.fuzztime=" + s.Left().String(), "-test.fuzzminimizetime=200x", "-test.paniconexit0"},
-			Dir: h.Dir, Env: slices.Concat(h.Env, []string{"GODEBUG=fuzzdebug=1", "CAULK_FINDS=" + fuzz.FindsDir, "CAULK_HANG=" + limit}),
+			// Each input starts a goroutine, and with a second thread to wake that is a system call.
+			Dir: h.Dir, Env: slices.Concat([]string{"GOMAXPROCS=1"}, h.Env, []string{"GODEBUG=fuzzdebug=1", "CAULK_FINDS=" + fuzz.FindsDir, "CAULK_HANG=" + limit}),
 		}, func(line string) {
 			if match := executionsLine.FindStringSubmatch(line); match != nil {
 				total, _ := strconv.ParseInt(match[1], 10, 64)
