@@ -21,6 +21,7 @@ demo: build
 	@CAULK_HOME="$(TOOLS)" scripts/demo.sh
 
 engines: build
+	scripts/test-programs.sh
 	$(CAULK) doctor --install --with clang
 
 test: engines

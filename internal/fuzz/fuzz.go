@@ -93,7 +93,8 @@ type Harness struct {
 	// Shape differs between versions of a harness that cannot read each other's corpus.
 	Shape string `json:"shape,omitempty"`
 	// Line is the shell command of a program that reads a file, which it gets as $1.
-	Line string `json:"line,omitempty"`
+	Line        string `json:"line,omitempty"`
+	IgnoreLeaks bool   `json:"ignore_leaks,omitempty"`
 	// Options are flags for the fuzzer.
 	Options []string `json:"options,omitempty"`
 

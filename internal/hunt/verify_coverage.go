@@ -79,6 +79,7 @@ func (v *prover) survey(ctx context.Context, b *build, inputs [][]byte) (survey,
 		return s, err
 	}
 	defer l.close()
+	l.harness.IgnoreLeaks = true // an input that leaks has still run to its end
 	var sound [][]byte
 	for len(inputs) > 0 && len(s.fatal) < mostFatal {
 		trials, err := l.tryAll(inputs[:min(len(inputs), siftBatch)])

@@ -65,12 +65,13 @@ func (v *prover) replayKnown(ctx context.Context, harness string, input []byte, 
 	before, err := v.unpatched.tryFresh(ctx, harness, input)
 	for _, s := range seen {
 		_, wasThere := before.shows(s.Crash)
-		other, isConfirmed := v.ledger.find(s.Crash)
+		other, found := v.ledger.find(s.Crash)
+		isConfirmed := found && !other.IsFlaky() && other.Behind == v.bug.Behind
 		switch {
-		case v.isTheBug(s.Crash):
+		case v.isTheBug(s.Crash) || s.Class == crash.Timeout && v.bug.Class == crash.Timeout:
 			return "still " + failing(s.Crash), err
-		case !s.IsFatal() && (wasThere || v.isApart(s.Crash)):
-		case !minimised && isConfirmed && !other.IsFlaky() && other.Behind == v.bug.Behind && v.isApart(s.Crash): // it holds two bugs
+		case wasThere || !s.IsFatal() && (isConfirmed || v.isApart(s.Crash)):
+		case !minimised && isConfirmed && v.isApart(s.Crash): // it holds two bugs
 			v.others = append(v.others, other.ID)
 		default:
 			return "now " + failing(s.Crash) + "; a failure that has only changed is not fixed", err

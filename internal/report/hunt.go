@@ -98,7 +98,7 @@ type Harness struct {
 
 // Heartbeat is written every few seconds while a hunt lives.
 type Heartbeat struct {
-	Time      time.Time `json:"time"`
+	Time      time.Time `json:"heartbeat"`
 	PID       int       `json:"pid"`
 	Fuzzed    int64     `json:"fuzzed_ms"`
 	Harnesses []Harness `json:"harnesses"`

@@ -80,8 +80,17 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, _ io.W
 	return w.Open(ctx, t, false)
 }
 
-// Tests implements fuzz.Language: C has no usual command.
-func (Language) Tests(fuzz.Target, fuzz.Harness) (dir, line string) { return "", "" }
+var testGoal = regexp.MustCompile(`(?m)^(check|test)\s*:[^=]`)
+
+// Tests knows only of a Makefile's goal.
+func (Language) Tests(t fuzz.Target, _ fuzz.Harness) (dir, line string) {
+	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
+		if match := testGoal.FindStringSubmatch(t.Text(path.Join(t.Scope, name))); match != nil {
+			return t.Scope, "make " + match[1]
+		}
+	}
+	return "", ""
+}
 
 // Prepare builds caulk's runtime in a sandbox, which shows whether clang and its libraries are there.
 func Prepare(box *sandbox.Sandbox, measure bool, log io.Writer) error {

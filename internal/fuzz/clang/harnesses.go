@@ -88,6 +88,8 @@ func equip(box *sandbox.Sandbox, t fuzz.Target, harnesses []fuzz.Harness) error 
 		for _, match := range option.FindAllStringSubmatch(fuzz.TextOf(extras, name+".options"), -1) {
 			if key := strings.ToLower(match[1]); key == "dict" {
 				tokens = append(tokens, fuzz.ParseDictionary(fuzz.TextOf(extras, match[2]))...)
+			} else if key == "detect_leaks" {
+				h.IgnoreLeaks = match[2] == "0"
 			} else {
 				h.Options = append(h.Options, "-"+key+"="+match[2])
 			}

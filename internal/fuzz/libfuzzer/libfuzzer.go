@@ -46,6 +46,9 @@ func (Engine) Parts(_ fuzz.Harness, input []byte) ([][]byte, func([][]byte) []by
 func Env(h fuzz.Harness, more string) []string {
 	env := slices.Concat([]string{"LLVM_PROFILE_FILE=/dev/null"}, h.Env, []string{"RUST_BACKTRACE=0"})
 	common := "log_path=stderr:color=never:abort_on_error=0:symbolize=0:" + more
+	if h.IgnoreLeaks {
+		common += ":detect_leaks=0"
+	}
 	if h.Line != "" {
 		common += fmt.Sprintf(":exitcode=%d:handle_abort=1:handle_sigill=1:detect_leaks=0", crashStatus)
 	}
@@ -107,11 +110,10 @@ func command(s *fuzz.Session) sandbox.Command {
 		args = append(args, "-len_control=0")
 	}
 	// Leaks end the process, so once one is known they are looked for only now and then.
-	leaks := ""
-	if history.Leaks > 2*(history.Sessions+1) {
-		args, leaks = append(args, "-detect_leaks=0"), "detect_leaks=0"
+	if h.IgnoreLeaks = h.IgnoreLeaks || history.Leaks > 2*(history.Sessions+1); h.IgnoreLeaks {
+		args = append(args, "-detect_leaks=0")
 	}
-	env := append(Env(h, leaks), "CAULK_FINDS="+fuzz.FindsDir)
+	env := append(Env(h, ""), "CAULK_FINDS="+fuzz.FindsDir)
 	if !history.Unguarded {
 		env = append(env, "CAULK_GUARD=1")
 	}

@@ -2,7 +2,6 @@ package libfuzzer
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -33,11 +32,9 @@ func (Engine) Stage(box *sandbox.Sandbox, h fuzz.Harness, inputs [][]byte) (fuzz
 		Passes:  func(line string) bool { return strings.Contains(line, "Executed "+fuzz.InputsDir) },
 	}
 	if h.Line == "" {
-		options := slices.DeleteFunc(slices.Clone(h.Options), func(option string) bool { return !strings.HasPrefix(option, "-detect_leaks") })
-		if slices.Contains(options, "-detect_leaks=0") {
-			trial.Command.Env = Env(h, "detect_leaks=0")
-		}
-		trial.Command.Args = slices.Concat([]string{h.Program, "-timeout=" + seconds, fmt.Sprint("-rss_limit_mb=", replayMemoryMiB), "-artifact_prefix=/tmp/"}, options, names)
+		trial.Command.Args = append([]string{
+			h.Program, "-timeout=" + seconds, fmt.Sprint("-rss_limit_mb=", replayMemoryMiB), "-artifact_prefix=/tmp/",
+		}, names...)
 		trial.Debug = []string{h.Program, names[0]}
 	} else {
 		const timeoutStatus = 124
