@@ -33,7 +33,7 @@ func (b *bench) fuzz() error {
 		regexp.MustCompile(`executed_units: (\d+)`),
 	}, {
 		"Go's fuzzer", "go", "go test -c -fuzz=. -o fuzzer",
-		`./fuzzer -test.run=None -test.fuzz=. -test.fuzzcachedir=$(mktemp -d -p .) -test.fuzztime=$1s -test.parallel=$2 | grep execs: | tail -n 1`,
+		`./fuzzer -test.run=None -test.fuzz=. -test.fuzzcachedir=$(mktemp -d -p .) -test.fuzztime=$1s -test.parallel=$2 2>&1 | grep execs: | tail -n 1`,
 		regexp.MustCompile(`execs: (\d+)`),
 	}} {
 		dir := filepath.Join(b.scratch, bare.dir)

@@ -7,10 +7,15 @@ import (
 
 // cutFrameNumber finds "#N " before an address, or before TSan's "function file (module+offset)".
 func cutFrameNumber(line string) (number int, rest string, found bool) {
-	for rest = line; ; {
+	const mostMarks = 8
+	rest = line
+	for range mostMarks {
 		var before string
 		if before, rest, found = strings.Cut(rest, "#"); !found {
 			return 0, "", false
+		}
+		if rest == "" || rest[0] < '0' || rest[0] > '9' || !strings.Contains(rest[:min(len(rest), 6)], " ") {
+			continue
 		}
 		digits, frame, _ := strings.Cut(rest, " ")
 		frame = strings.TrimLeft(frame, " ")
@@ -21,6 +26,7 @@ func cutFrameNumber(line string) (number int, rest string, found bool) {
 			return number, frame, true
 		}
 	}
+	return 0, "", false
 }
 
 // parseFrame reads "[ADDRESS in] [FUNCTION] [FILE:LINE:COLUMN] [(MODULE+OFFSET)]".

@@ -46,6 +46,8 @@ func beginGo(_ *parser, line string) reader {
 		report.Kind, report.Message = kindOf(words, goFatalPhrases, "fatal-error"), message(words)
 	} else if strings.HasSuffix(line, "SIGSEGV: segmentation violation") {
 		report.Kind, report.Message = "SEGV", "segmentation violation"
+	} else if strings.HasSuffix(line, "SIGABRT: abort") {
+		report.Kind, report.Message = "ABRT", "abort"
 	} else if strings.HasSuffix(line, "WARNING: DATA RACE") {
 		report.Kind, report.Message = KindRace, "data race"
 	} else {
@@ -135,12 +137,26 @@ func (r *goReader) culprit() []Frame {
 	if r.Kind != KindTimeout && r.Kind != "deadlock" && chosen.active {
 		return chosen.frames
 	}
+	best := 0
 	for _, g := range r.goroutines {
-		if slices.ContainsFunc(g.frames, func(f Frame) bool { return !isRuntime(f) }) {
-			if chosen = g; g.active {
-				break
-			}
+		if rank := g.rank(); rank > 0 && rank >= best {
+			chosen, best = g, rank
 		}
 	}
 	return chosen.frames
+}
+
+// rank prefers a goroutine in the program's own code that is busy, and then one that belongs to a test.
+func (g *goroutine) rank() int {
+	if !slices.ContainsFunc(g.frames, func(f Frame) bool { return !isRuntime(f) }) {
+		return 0
+	}
+	rank := 1
+	if g.active {
+		rank += 2
+	}
+	if slices.ContainsFunc(g.frames, func(f Frame) bool { return f.Function == "testing.tRunner" }) {
+		rank++
+	}
+	return rank
 }

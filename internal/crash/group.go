@@ -37,6 +37,9 @@ func (c Crash) keys() []string {
 	if c.Line > 0 && slices.Contains([]string{causeBounds, causeLifetime, causeNull, causeUninit}, c.Cause) && c.Tool != Go && c.Tool != Rust {
 		keys = append(keys, c.Function+"\x00"+path.Base(c.File)+":"+strconv.Itoa(c.Line))
 	}
+	if c.Line > 0 && (c.Kind == KindTestFailure || c.Function == "") { // the message may hold some of the input
+		keys = append(keys, c.Kind+"\x00"+c.Site().Place())
+	}
 	if c.Rival != nil {
 		keys = append(keys, c.keyOf(*c.Rival))
 	}

@@ -209,7 +209,7 @@ var (
 )
 
 func (c Crash) variant(site Frame) string {
-	if c.Kind == KindTestFailure || site.Function == "" && site.File != "" {
+	if c.Kind == KindTestFailure || site.Function == "" && c.Tool == Rust {
 		words, _, _ := strings.Cut(fixedWords.FindString(c.Message), ":")
 		return strings.TrimSpace(words)
 	}

@@ -70,7 +70,7 @@ func (p *parser) take(line string) {
 }
 
 func (p *parser) begin(line string) reader {
-	if !containsAny(line, ":", "terminate called", "=== RUN") {
+	if !containsAny(line, ":", "terminate called", "=== RUN", "overflowed its stack", "bytes failed") {
 		return nil
 	}
 	if isMachineFault(line) {

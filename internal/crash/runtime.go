@@ -66,7 +66,7 @@ func isRuntimeFile(f Frame) bool {
 		return true
 	}
 	dir, _, _ := strings.Cut(strings.TrimLeft(f.File, "./"), "/")
-	return !path.IsAbs(f.File) && glibcDirs[dir] && (strings.HasPrefix(f.Function, "_") || libcFunctions[f.Function] || strings.Contains(f.File, "./"+dir+"/") && f.File[0] != '.') ||
+	return !path.IsAbs(f.File) && glibcDirs[dir] && (strings.HasPrefix(f.Function, "_") || hasRuntimeName(f.Function) || f.Function == "malloc_printerr" || strings.Contains(f.File, "./"+dir+"/") && f.File[0] != '.') ||
 		hasAnyPrefix(f.Function, "__interceptor_", "___interceptor_", "__asan::", "__sanitizer::", "fuzzer::Fuzzer")
 }
 

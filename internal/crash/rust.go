@@ -11,6 +11,7 @@ var rustPhrases = []phrase{
 	{"is out of bounds of", "slice-out-of-range"}, {"not a char boundary", "not-a-char-boundary"},
 	{"with overflow", "arithmetic-overflow"}, {"divide by zero", "divide-by-zero"}, {"divisor of zero", "divide-by-zero"},
 	{"::unwrap()` on", "unwrap-failed"}, {"assertion", "assertion-failed"}, {"unreachable code", "unreachable"},
+	{"has overflowed its stack", KindStackOverflow}, {"memory allocation of", KindOutOfMemory},
 	{"capacity overflow", "capacity-overflow"}, {"already borrowed", "borrow-failed"}, {"already mutably borrowed", "borrow-failed"},
 }
 
@@ -26,6 +27,14 @@ type rustReader struct {
 
 func beginRust(p *parser, line string) reader {
 	r := &rustReader{parser: p, Report: Report{Tool: Rust}, awaited: -1}
+	if strings.HasSuffix(line, " has overflowed its stack") && strings.Contains(line, "thread '") {
+		r.Message = "a thread has overflowed its stack"
+		return r
+	}
+	if words, found := after(line, "memory allocation of "); found && strings.HasSuffix(words, " bytes failed") {
+		r.Message = message("memory allocation of " + words)
+		return r
+	}
 	rest, found := after(line, " panicked at ")
 	if !found || !strings.Contains(line, "thread '") {
 		return nil

@@ -18,7 +18,7 @@ var sanitizerPhrases = []phrase{
 // isMachineFault recognises a sanitizer that cannot start, or cannot inspect the process.
 func isMachineFault(line string) bool {
 	if strings.Contains(line, "Sanitizer") {
-		return containsAny(line, "CHECK failed", "unexpected memory mapping", "can not mmap", "has encountered a fatal error",
+		return !strings.Contains(line, "WARNING: AddressSanitizer failed to allocate") && containsAny(line, "CHECK failed", "unexpected memory mapping", "can not mmap", "has encountered a fatal error",
 			"Sanitizer failed to allocate", "Sanitizer: failed to allocate", "failed to intercept", "unsupported VMA range",
 			"memory layout is incompatible", "failed to mmap", "failed to reserve", "unable to mmap")
 	}

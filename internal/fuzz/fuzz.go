@@ -105,7 +105,7 @@ type Harness struct {
 var unsafeInName = regexp.MustCompile(`^[.-]|[^A-Za-z0-9_.-]`)
 
 // SafeName makes a harness's name from outside text.
-func SafeName(s string) string { return unsafeInName.ReplaceAllString(text.Shorten(s, 100), "_") }
+func SafeName(s string) string { return unsafeInName.ReplaceAllString(s[:min(len(s), 200)], "_") }
 
 // Language finds and builds one kind of harness.
 type Language interface {

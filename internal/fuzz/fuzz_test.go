@@ -53,6 +53,11 @@ func TestLosses(t *testing.T) {
 			"+ char *field = malloc(8);\n\t\t+ if (n == 0)\n\t\t+ warn();\n\t\t! memcpy(field, data, n);\n\t\t+ use(field);\n\t\t+ free(field);\n\t\t+ return 0;",
 			"+ return keep(data, n);\n+ }\nF int keep(char *data, int n) {\n+ char *copy = strndup(data, n);\n+ use(copy);\n+ free(copy);\n+ return 1;",
 		}, false},
+		"a library's call": {[]string{"+ char *field = malloc(8);\n\t\t+ if (n == 0)\n\t\t+ warn();\n\t\t! memcpy(field, data, n);\n\t\t+ use(field);\n\t\t+ free(field);\n\t\t+ return 0;", "+ return puts(data);"}, false},
+		"a new function that refuses all": {[]string{
+			"F int store", "F int valid(int n) {\n+ int a = n;\n+ int b = a;\n+ int c = b;\n+ return c & 0;\n+ }\nF int store",
+			"+ char *field", "+ if (!valid(n))\n+ return -1;\n- char *field", "+ if (n ==", "- if (n ==", "+ warn", "- warn", "! ", "- ", "+ use", "- use", "+ free", "- free", "+ return 0", "- return 0",
+		}, true},
 		"an early return":       {[]string{"+ char *field", "+ return -1;\n- char *field", "+ if (n ==", "- if (n ==", "+ warn", "- warn", "! ", "- ", "+ use", "- use", "+ free", "- free", "+ return 0", "- return 0"}, true},
 		"the copy switched off": {[]string{"! memcpy", "+ if (0)\n- memcpy"}, true},
 		"a deleted body":        {[]string{"+ char *field = malloc(8);\n\t\t+ if (n == 0)\n\t\t+ warn();\n\t\t! memcpy(field, data, n);\n\t\t+ use(field);\n\t\t+ free(field);\n", ""}, true},

@@ -66,44 +66,43 @@ type tally struct {
 	start                   int
 	before, lost, rewritten int
 	firstLost               int
-	onCrashPath, gone       bool
+	// entered means that the function is still called.
+	onCrashPath, entered bool
 }
 
-// isCut reports whether the patch cuts off the function's work. A sound patch
-// rejects some malformed inputs earlier and so loses a few lines; it does not
-// lose a third of a function, nor the way to the place that it mends.
-func (t tally) isCut() bool {
-	left := t.before - t.lost - t.rewritten
-	return t.onCrashPath || t.lost >= 2 && 3*t.lost > t.before || !t.gone && t.rewritten >= 3 && left <= max(1, t.before/5)
+// isCutOff reports whether code that is still there can no longer be reached. A
+// sound patch rejects some malformed inputs earlier and so loses a few lines; it
+// does not lose a third of a function, nor the way to the place that it mends.
+func (t tally) isCutOff() bool { return t.onCrashPath || t.lost >= 2 && 3*t.lost > t.before }
+
+// isGutted reports whether the patch deletes nearly all that the function did.
+func (t tally) isGutted() bool {
+	return t.rewritten >= 3 && t.before-t.lost-t.rewritten <= max(1, t.before/5)
 }
 
 // Losses describes the code that the patch has put out of reach, and returns how much was reached before and after.
 func (c Comparison) Losses() (losses []string, before, after int) {
-	var cut []tally
-	fresh, lost := 0, 0
-	for _, name := range slices.Sorted(maps.Keys(c.After)) {
+	fresh, delegates := 0, false
+	for name, file := range c.After {
 		revision := c.Revise(name)
-		after += c.After[name].size(revision.After)
-		fresh += c.freshIn(name, revision)
+		after += file.size(revision.After)
+		n, calls := revision.written(file)
+		fresh, delegates = fresh+n, delegates || calls
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Before)) {
 		revision := c.Revise(name)
 		before += c.Before[name].size(revision.Before)
 		for _, t := range c.tallies(name, revision) {
-			if t.isCut() {
-				cut, lost = append(cut, t), lost+t.lost+t.rewritten
+			// Work may move to new functions, or to a library's, and leave a helper unused.
+			moved := fresh >= 2 && 2*fresh >= t.lost+t.rewritten
+			if t.isCutOff() && (t.entered || !moved) || t.isGutted() && !moved && !delegates {
+				losses = append(losses, fmt.Sprintf("%s:%d is no longer reached: the function at line %d has lost %d of the %d places that the corpus reached",
+					t.file, t.firstLost, t.start, t.lost+t.rewritten, t.before))
 			}
 		}
 	}
-	if len(cut) == 0 && 2*after < before {
-		return []string{fmt.Sprintf("the corpus reaches %d of the %d places that it reached", after, before)}, before, after
-	}
-	if fresh >= 2 && 2*fresh >= lost { // the work has moved to other functions
-		return nil, before, after
-	}
-	for _, t := range cut {
-		losses = append(losses, fmt.Sprintf("%s:%d is no longer reached: the function at line %d has lost %d of the %d places that the corpus reached",
-			t.file, t.firstLost, t.start, t.lost+t.rewritten, t.before))
+	if len(losses) == 0 && 2*after < before && !delegates {
+		losses = append(losses, fmt.Sprintf("the corpus reaches %d of the %d places that it reached", after, before))
 	}
 	return losses, before, after
 }
@@ -136,23 +135,42 @@ func (f *FileReach) size(source []string) (n int) {
 	return n
 }
 
-// freshIn counts what is reached in functions that the patch wrote.
-func (c Comparison) freshIn(name string, revision Revision) (n int) {
+var (
+	call     = regexp.MustCompile(`(\w+)\s*\(`)
+	noWork   = regexp.MustCompile(`(?i)^(if|for|while|switch|return|sizeof|void|len|ok|err|some)$|free|error|warn|log`)
+	rustName = regexp.MustCompile(`\bfn \w+`)
+)
+
+// written counts what is reached in functions that the patch wrote, and reports whether any line that it wrote makes a call.
+func (r Revision) written(now *FileReach) (fresh int, calls bool) {
 	old := map[int]bool{}
-	for _, line := range revision.Moved {
+	for _, line := range r.Moved {
 		old[line] = true
 	}
-	for start, lines := range c.After[name].body(revision.After) {
-		if !old[start] && !slices.ContainsFunc(lines, func(line int) bool { return old[line] && len(strings.TrimSpace(revision.After[line-1])) > 20 }) {
-			n += len(lines)
+	for start, lines := range now.body(r.After) {
+		if !old[start] && !slices.ContainsFunc(lines, func(line int) bool { return old[line] && len(strings.TrimSpace(r.After[line-1])) > 20 }) {
+			fresh += len(lines)
+		}
+		for _, line := range lines {
+			calls = calls || !old[line] && slices.ContainsFunc(call.FindAllStringSubmatch(r.After[line-1], -1), func(match []string) bool { return !noWork.MatchString(match[1]) })
 		}
 	}
-	for start, edges := range c.After[name].Edges {
-		if !old[start] {
-			n += edges
+	for start, edges := range now.Edges {
+		if !old[start] && namesake(r.After, start, r.Before) == 0 {
+			fresh += edges
 		}
 	}
-	return n
+	return fresh, calls
+}
+
+// namesake returns the line of other that begins a Rust function of the same name as a line of source, or 0.
+func namesake(source []string, line int, other []string) int {
+	if line < 1 || line > len(source) || !rustName.MatchString(source[line-1]) {
+		return 0
+	}
+	return 1 + slices.IndexFunc(other, func(candidate string) bool {
+		return rustName.FindString(candidate) == rustName.FindString(source[line-1])
+	})
 }
 
 func (c Comparison) tallies(name string, revision Revision) []tally {
@@ -160,8 +178,8 @@ func (c Comparison) tallies(name string, revision Revision) []tally {
 	bodies, bodiesNow := c.Before[name].body(revision.Before), now.body(revision.After)
 	var tallies []tally
 	for _, start := range slices.Sorted(maps.Keys(bodies)) {
-		newStart, stays := revision.Moved[start]
-		t := tally{file: name, start: start, before: len(bodies[start]), gone: !stays}
+		newStart := revision.Moved[start]
+		t := tally{file: name, start: start, before: len(bodies[start])}
 		kept := 0
 		for _, line := range slices.Backward(bodies[start]) {
 			switch moved, unchanged := revision.Moved[line]; {
@@ -173,14 +191,15 @@ func (c Comparison) tallies(name string, revision Revision) []tally {
 				t.lost, t.firstLost, t.onCrashPath = t.lost+1, line, t.onCrashPath || slices.Contains(c.CrashPath[name], line)
 			}
 		}
+		t.entered = kept > 0 || len(bodiesNow[newStart]) > 0 || now.Lines[newStart]
 		t.rewritten = max(t.before-t.lost-max(len(bodiesNow[newStart]), kept), 0)
 		tallies = append(tallies, t)
 	}
 	for _, start := range slices.Sorted(maps.Keys(c.Before[name].Edges)) {
 		// Edges are not tied to lines, so only a loss of most of them counts.
 		edges := c.Before[name].Edges[start]
-		if newStart, stays := revision.Moved[start]; stays && 2*now.Edges[newStart] < edges {
-			tallies = append(tallies, tally{file: name, start: start, firstLost: start, before: edges, lost: edges - now.Edges[newStart]})
+		if newStart := cmp.Or(revision.Moved[start], namesake(revision.Before, start, revision.After)); newStart > 0 && 2*now.Edges[newStart] < edges {
+			tallies = append(tallies, tally{file: name, start: start, firstLost: start, before: edges, lost: edges - now.Edges[newStart], entered: now.Edges[newStart] > 0})
 		}
 	}
 	return tallies

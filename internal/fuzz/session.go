@@ -31,6 +31,8 @@ type History struct {
 	// Deaths counts the crashes that ended the fuzzer's process.
 	Deaths       int
 	Hangs, Leaks int
+	// Least is the size below which every input has ended the process.
+	Least int
 	// Unguarded is set when going on after a crash has led to false ones.
 	Unguarded bool
 }

@@ -144,7 +144,9 @@ func (b *build) compile(ctx context.Context, language fuzz.Language, measure boo
 func (j *job) ownBuild(ctx context.Context) (*build, error) {
 	r := recipe{name: "own", files: j.source}
 	b := j.buildOf(r)
-	if j.dir.Load(buildFile, b) == nil && !slices.ContainsFunc(b.Harnesses, func(h fuzz.Harness) bool { return !j.Manager.HasSnapshot(b.snapshot(h.Language)) }) {
+	if j.dir.Load(buildFile, b) == nil && len(b.Harnesses) > 0 && !slices.ContainsFunc(b.Harnesses, func(h fuzz.Harness) bool {
+		return h.Name != fuzz.SafeName(h.Name) || !j.Manager.HasSnapshot(b.snapshot(h.Language))
+	}) {
 		return b, nil
 	}
 	b, err := j.buildAsStep(ctx, "build", "build.log", r)

@@ -28,7 +28,7 @@ const (
 	// A harness is given up after this many sessions in a row that a limit ended.
 	mostSetbacks = 3
 	// The guard is taken off a harness after this many of its finds came to nothing.
-	mostFalseAlarms = 8
+	mostFalseAlarms = 4
 )
 
 // contender is one harness in a campaign.
@@ -114,6 +114,9 @@ func (c *campaign) next(left time.Duration) (*contender, time.Duration) {
 	next := slices.MinFunc(able, func(a, b *contender) int { return cmp.Compare(a.share, b.share) })
 	const rounds = 4
 	length := min(max(c.length*time.Duration(c.jobs)/time.Duration(rounds*len(able)), shortestSession), firstSession<<min(next.history.Sessions, 4), longestSession)
+	if len(able) == 1 { // there is nobody to make way for
+		length = min(firstSession<<min(2*next.history.Sessions, 6), 2*longestSession)
+	}
 	if left < length+shortestSession {
 		length = left
 	}
@@ -146,20 +149,20 @@ func (c *campaign) session(ctx, stop context.Context, h *contender, length time.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h.history.Sessions++
+	h.history.Least = max(h.history.Least, s.History.Least)
 	h.history.Deaths += s.History.Deaths - history.Deaths
 	h.history.Hangs += s.History.Hangs - history.Hangs
 	h.history.Leaks += s.History.Leaks - history.Leaks
 	h.stats.Fuzzed += time.Since(began).Milliseconds()
 	h.stale = h.stats.Coverage <= covered
 	_, limited := errors.AsType[sandbox.LimitError](err)
-	_, unable := errors.AsType[fuzz.MachineFault](err)
 	switch {
 	case err == nil:
 		h.stats.Corpus, h.setbacks = size, 0
 	case limited && h.setbacks+1 < mostSetbacks:
 		h.setbacks++
 		j.emit.Warnf("%s: %v", h.Name, err)
-	case limited || unable || fuzz.IsFailure(err):
+	case limited || cannotRun(err):
 		if h.failure == nil {
 			j.emit.Warnf("%s is given up: %s", h.Name, strings.ReplaceAll(err.Error(), "\n", " "))
 		}

@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,14 +67,16 @@ func (j *job) confirm(ctx context.Context, c *campaign, find candidate, confirme
 		return err
 	}
 	defer l.close()
-	seen, err := l.repeat(find.input(), func(t trial) bool { return len(t.crashes) > 0 && !slices.ContainsFunc(t.crashes, j.ledger.isNews) })
-	if _, unable := errors.AsType[fuzz.MachineFault](err); unable || fuzz.IsFailure(err) {
+	seen, err := l.repeat(find.input(), func(t trial) bool {
+		return (len(t.crashes) > 0 || find.Sign == crash.KindTimeout) && !slices.ContainsFunc(t.crashes, j.ledger.isNews)
+	})
+	if cannotRun(err) {
 		j.emit.Warnf("%s: an input could not be tried: %s", find.harness.Name, strings.ReplaceAll(err.Error(), "\n", " "))
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if len(seen) == 0 && find.Output == nil && !strings.HasPrefix(find.Sign, keptSign) {
+	if len(seen) == 0 && !strings.HasPrefix(find.Sign, keptSign) {
 		c.noteFalseAlarm(find.harness.Name)
 	}
 	if len(seen) == 0 {

@@ -103,3 +103,9 @@ func (b *build) tryFresh(ctx context.Context, harness string, input []byte) (tri
 	defer l.close()
 	return l.try(input)
 }
+
+// cannotRun reports whether a harness did not get as far as an input.
+func cannotRun(err error) bool {
+	_, unable := errors.AsType[fuzz.MachineFault](err)
+	return unable || fuzz.IsFailure(err)
+}

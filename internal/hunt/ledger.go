@@ -49,6 +49,7 @@ func loadLedger(dir *run.Dir, request Request) (*ledger, error) {
 			return nil, err
 		}
 		e.ID, e.faces = path.Base(path.Dir(name)), []crash.Crash{e.Crash}
+		e.nameFiles() // a run from elsewhere may name any
 		l.bugs = append(l.bugs, e)
 	}
 	return l, nil
@@ -151,7 +152,8 @@ func (l *ledger) record(b *build, s sighting, behind string) (report.Bug, bool, 
 		}
 	}
 	e.meets(s)
-	e.Original, e.Minimised = e.file("original"), false
+	e.nameFiles()
+	e.Minimised = false
 	err := errors.Join(l.dir.Write(e.Original, s.input), l.adopt(b, e, s))
 	return e.Bug, true, err
 }
@@ -170,6 +172,10 @@ func (e *entry) meets(s sighting) bool {
 
 func (e *entry) file(name string) string { return path.Join(bugsDir, e.ID, name) }
 
+func (e *entry) nameFiles() {
+	e.Reproducer, e.Original, e.Log, e.Markdown, e.Regression = e.file("reproducer"), e.file("original"), e.file("crash.log"), e.file("report.md"), e.file("regression.diff")
+}
+
 func (l *ledger) addInput(e *entry, harness string, input []byte) error {
 	more := report.BugInput{Harness: harness, File: e.file(fmt.Sprintf("inputs/%.12s", fuzz.EntryName(input)))}
 	if len(e.Inputs) >= maxMoreInputs || slices.Contains(e.Inputs, more) {
@@ -182,7 +188,6 @@ func (l *ledger) addInput(e *entry, harness string, input []byte) error {
 // adopt makes a sighting the bug's reproducer.
 func (l *ledger) adopt(b *build, e *entry, s sighting) error {
 	e.Crash, e.Harness, e.Crashed, e.Tries = s.Crash, s.harness.Name, s.crashed, s.tries
-	e.Reproducer, e.Log, e.Markdown, e.Regression = e.file("reproducer"), e.file("crash.log"), e.file("report.md"), e.file("regression.diff")
 	e.Source, e.Known = snippets(b.target.Files, s.Crash), knownAs(b.target.Settings.Fuzz.KnownBugs, e.Bug)
 	tested, err := b.target.Files.With(languageOf(s.harness).Regression(b.target, s.harness, e.ID, s.input))
 	var regression []byte

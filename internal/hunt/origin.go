@@ -82,6 +82,7 @@ func workspaceName(dir string) string {
 
 // dropIn lays a target's folder over the source that it names.
 func (p Pipeline) dropIn(ctx context.Context, folder Origin, around tree.Tree) (Origin, tree.Tree, error) {
+	p.Show.Notef("the source is %s, as caulk.yaml says", git.WithoutLogin(folder.Settings.Source.URL))
 	o, files, err := p.fetchSource(ctx, folder.Dir, folder.Settings.Source)
 	if err != nil {
 		return o, files, err

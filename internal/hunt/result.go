@@ -3,6 +3,7 @@ package hunt
 import (
 	"errors"
 	"io"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -23,6 +24,10 @@ func RequestOf(dir *run.Dir) (request Request, err error) {
 	if err := dir.Load(run.RequestFile, &request); err != nil {
 		return request, fault.Input("%w", err)
 	}
+	if strings.Trim(request.Revision.Commit+request.Since, "0123456789abcdef") != "" { // git would take an option
+		return request, fault.Input("%s is damaged: it names no commit; start a new run", dir.File(run.RequestFile))
+	}
+	request.Jobs = min(max(request.Jobs, 1), math.MaxUint8)
 	return request, nil
 }
 

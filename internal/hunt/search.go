@@ -119,7 +119,7 @@ func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, inboxes 
 	stages.Go(func() error {
 		for id := range toMinimise {
 			if !isPast(overtime / 2) {
-				if err := j.minimiseBug(ctx, c.build, id); err != nil {
+				if err := j.minimiseBug(ctx, c.build, id); err != nil && !cannotRun(err) {
 					return err
 				}
 			}

@@ -71,7 +71,7 @@ func (v *prover) replayKnown(ctx context.Context, harness string, input []byte, 
 		case v.isTheBug(s.Crash) || s.Class == crash.Timeout && v.bug.Class == crash.Timeout:
 			return "still " + failing(s.Crash), err
 		case wasThere || !s.IsFatal() && (isConfirmed || v.isApart(s.Crash)):
-		case !minimised && isConfirmed && v.isApart(s.Crash): // it holds two bugs
+		case !minimised && isConfirmed && (other.Cause != v.bug.Cause || v.isApart(s.Crash)): // it holds two bugs
 			v.others = append(v.others, other.ID)
 		default:
 			return "now " + failing(s.Crash) + "; a failure that has only changed is not fixed", err
@@ -120,7 +120,7 @@ func (v *prover) isApart(c crash.Crash) bool {
 		return false
 	}
 	if c.Class == crash.Leak || c.Class == crash.Timeout || c.Class == crash.OutOfMemory { // these strike far from their cause
-		return !slices.ContainsFunc(c.Path, v.touches)
+		return !slices.ContainsFunc(slices.Concat(c.Path, v.bug.Freed), v.touches)
 	}
 	files := v.unpatched.target.Files
 	object, bugsObject := firstIn(files, c.Allocated), firstIn(files, v.bug.Allocated)
@@ -179,7 +179,7 @@ func (v *prover) judgeOther(ctx context.Context, patched *lab, s sighting) (_ pr
 		return proof.Judgement{}, v.recordOther(v.unpatched, before[i], v.bug.Behind)
 	}
 	switch {
-	case !slices.ContainsFunc(before, func(old sighting) bool { return old.IsFatal() }) && (s.IsFatal() || !v.isApart(s.Crash)):
+	case !slices.ContainsFunc(before, func(old sighting) bool { return old.IsFatal() }) && (s.Class != crash.Undefined || !v.isApart(s.Crash)):
 		return v.beatenBy(s, "the patch brings in a failure: an input that ran to its end without it "+failing(s.Crash))
 	case !v.isApart(s.Crash):
 		return v.beatenBy(s, "the failure has only changed: an input that crashed without the patch now "+failing(s.Crash))

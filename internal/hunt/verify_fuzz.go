@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
@@ -34,8 +36,14 @@ func (v *prover) fuzzAfresh(ctx context.Context) (verdict proof.Judgement, err e
 		return verdict, err
 	}
 	for i, known := range inputsOf(v.bug) {
-		if known.Harness == h.Name {
-			entries = append(entries, neighbours(h, inputs[i])...)
+		if known.Harness != h.Name || i > 0 && bytes.Equal(inputs[i], inputs[0]) {
+			continue
+		}
+		entries = append(entries, languageOf(h).Entry(h, inputs[i]))
+		if i < 2 {
+			if verdict, err = v.tryNeighbours(ctx, inputs[i]); err != nil || len(verdict.Objections) > 0 {
+				return verdict, err
+			}
 		}
 	}
 	finds, grown := newInbox(), v.grownCorpus()
@@ -64,28 +72,58 @@ func (v *prover) fuzzAfresh(ctx context.Context) (verdict proof.Judgement, err e
 	if err = stages.Wait(); isTheCodes(err) {
 		return proof.Objectf("%v", err), nil
 	}
-	executions := c.stats()[0].Executions
-	verdict.Detail, verdict.Undecided = fmt.Sprintf("%s executions did not bring the bug back", report.Amount(executions)), executions == 0
+	stats := c.stats()[0]
+	if len(verdict.Objections) == 0 && (stats.Executions == 0 || stats.Coverage == 0) {
+		return proof.Judgement{Undecided: true, Detail: "the fuzzer did not get past its start; raise --time, or mend the run's other bugs first"}, err
+	}
+	verdict.Detail = report.Amount(stats.Executions) + " executions did not bring the bug back"
 	if others := slices.Compact(slices.Sorted(slices.Values(v.others))); len(others) > 0 {
 		verdict.Detail += "; other bugs came up: " + text.List(others, 5)
 	}
 	return verdict, err
 }
 
-// neighbours returns corpus entries for an input and for small changes to it.
-// A patch that knows only the input's bytes or its length lets one of them through.
-func neighbours(h fuzz.Harness, input []byte) [][]byte {
-	const mostPlaces, mostBytes = 64, 64 << 10
-	language := languageOf(h)
-	entries := [][]byte{language.Entry(h, input)}
-	parts, join := language.Parts(h, input)
+// tryNeighbours replays small changes to an input, and long ones. A patch that
+// knows only its bytes or its length, or only enlarges a buffer, lets one through.
+func (v *prover) tryNeighbours(ctx context.Context, input []byte) (proof.Judgement, error) {
+	l, err := v.patched.lab(ctx, v.harness.Name)
+	if err != nil {
+		return proof.Judgement{}, err
+	}
+	defer l.close()
+	l.harness.IgnoreLeaks = v.bug.Class != crash.Leak
+	// Any other crash is left to the fuzzer, and may not take up the time.
+	for inputs, ends := neighbours(l.harness, input), time.Now().Add(3*fuzz.HangLimit); len(inputs) > 0 && time.Now().Before(ends); {
+		trials, err := l.tryAll(inputs[:min(len(inputs), batchInputs)])
+		if isTheCodes(err) {
+			return proof.Objectf("%v", err), nil
+		} else if err != nil {
+			return proof.Judgement{}, err
+		}
+		for i, t := range trials {
+			if at := slices.IndexFunc(t.crashes, v.isTheBug); at >= 0 {
+				return v.beatenBy(sighting{input: inputs[i], output: t.output}, "the bug is back: an input "+failing(t.crashes[at]))
+			}
+		}
+		inputs = inputs[len(trials):]
+	}
+	return proof.Judgement{}, nil
+}
+
+func neighbours(h fuzz.Harness, input []byte) (inputs [][]byte) {
+	const mostPlaces, mostBytes = 32, 64 << 10
+	parts, join := languageOf(h).Parts(h, input)
 	for i, part := range parts {
 		if len(part) > mostBytes {
 			continue
 		}
+		last := part[max(len(part)-1, 0):]
 		variants := [][]byte{slices.Concat(part, part)}
-		for _, filler := range [][]byte{{0}, {' '}, {'A'}, {0xff}, part[max(len(part)-1, 0):]} {
+		for _, filler := range [][]byte{{0}, {' '}, {'A'}, {0xff}, last} {
 			variants = append(variants, slices.Concat(filler, part), slices.Concat(part, filler), slices.Concat(part, bytes.Repeat(filler, 300)))
+		}
+		for _, size := range []int{70_000, 1<<20 + 1000} {
+			variants = append(variants, slices.Concat(part, bytes.Repeat(last, size)), slices.Concat(part, bytes.Repeat([]byte{'A'}, size)))
 		}
 		for at := 0; at < len(part); at += len(part)/mostPlaces + 1 {
 			for _, b := range []byte{part[at] + 1, part[at] - 1, 0xff} {
@@ -93,8 +131,8 @@ func neighbours(h fuzz.Harness, input []byte) [][]byte {
 			}
 		}
 		for _, variant := range variants {
-			entries = append(entries, language.Entry(h, join(slices.Concat(parts[:i], [][]byte{variant}, parts[i+1:]))))
+			inputs = append(inputs, join(slices.Concat(parts[:i], [][]byte{variant}, parts[i+1:])))
 		}
 	}
-	return entries
+	return inputs
 }

@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -92,6 +93,13 @@ func equip(box *sandbox.Sandbox, t fuzz.Target, harnesses []fuzz.Harness) error 
 				h.IgnoreLeaks = match[2] == "0"
 			} else {
 				h.Options = append(h.Options, "-"+key+"="+match[2])
+			}
+		}
+		for _, option := range h.Options { // libFuzzer would cut them too, and then one that crashes could not be found and removed
+			if most, _ := strconv.Atoi(strings.TrimPrefix(option, "-max_len=")); most > 0 {
+				for i, seed := range h.Seeds {
+					h.Seeds[i] = seed[:min(len(seed), most)]
+				}
 			}
 		}
 		if h.Line != "" { // libFuzzer cannot see what another process compares its input with

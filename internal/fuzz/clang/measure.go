@@ -13,7 +13,7 @@ import (
 const measureScript = `program=$1 line=$2
 rm -rf /tmp/caulk/profiles
 if [ -z "$line" ]; then
-	"$program" -runs=0 -close_fd_mask=3 -detect_leaks=0 "$3" >&2
+	"$program" -close_fd_mask=3 -detect_leaks=0 "$3"/* >&2
 else
 	for input in "$3"/*; do sh -c "$line" sh "$input" >/dev/null 2>&1 || true; done
 fi

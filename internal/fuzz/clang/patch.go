@@ -15,34 +15,44 @@ const entry = "LLVMFuzzerTestOneInput"
 
 var (
 	sourceName = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+)$`)
-	codeName   = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|def|y|l)(\.in|\.cmake)?$`)
+	headerName = regexp.MustCompile(`(?i)\.(h|hh|hpp|hxx|inc|inl|ipp|tcc)$`)
+	proseName  = regexp.MustCompile(`(?i)\.(md|rst|adoc|html|txt|\d)$|(^|/)(changes|changelog|news|release-notes)$`)
 	buildName  = regexp.MustCompile(`(?i)(^|/)((gnu)?makefile[^/]*|cmakelists\.txt|cmakepresets\.json|configure[^/]*|meson[^/]*|build(\.bazel)?|[^/]*\.(mk|cmake|m4|sh|ninja|bzl|gn|rsp))$`)
-	buildFlag  = regexp.MustCompile(`(?m)(^|[\s"'=(])(-[fDUOmX][\w=,+.-]*|-include|-Wl,\S+|@\S+\.\w+)|\b(\w*FLAGS\w*|CC|CXX|\w+_COMPILER\w*|\w*_(DEFINITIONS|OPTIONS)|\w+_(definitions|options)|c(pp)?_args|b_sanitize|BUILD_TYPE)\b.*`)
-	blinding   = regexp.MustCompile(`(?i)\w*(no_?sanitize|no_?address_safety|disable_sanitizer|no_?[aum]b?san|[almt]san_\w|ubsan_\w|__sanitize)\w*|\b(address|memory|thread|undefined_behavior)_sanitizer\b|FUZZING_BUILD_MODE\w*|LLVMFuzzer\w+|__(wrap|real)_\w+|CAULK_\w+|pragma\s+clang\s+attribute|\b(signal|sigaction)\s*\(\s*SIG(SEGV|ABRT|BUS|FPE|ILL|ALRM)|define\s+NDEBUG|\b(__asm__|asm)\b`)
+	buildFlag  = regexp.MustCompile(`(?m)(^|[\s"'=(])(-(f[a-z]|[DUOX])[\w=,+.-]*|-mllvm|-include|-Wl,\S+)|\b(\w*FLAGS\w*|CC|CXX|c(pp)?_args|b_sanitize)\s*[:+?]?[=:].*|\b(CMAKE_\w*(FLAGS|COMPILER|BUILD_TYPE)\w*|COMPILE_(FLAGS|OPTIONS|DEFINITIONS)|\w+_(definitions|options))\b.*`)
+	blinding   = regexp.MustCompile(`(?i)\w*(no_?sanitize|no_?address_safety|disable_sanitizer|no_?[aum]b?san|[almt]san_\w|ubsan_\w|__sanitize)\w*|\b(address|memory|thread|undefined_behavior)_sanitizer\b|FUZZING_BUILD_MODE\w*|LLVMFuzzer\w+|__(wrap|real)_\w+|CAULK_\w+|pragma\s+clang\s+attribute|\b(signal|sigaction)\s*\(\s*SIG(SEGV|ABRT|BUS|FPE|ILL|ALRM)|define\s+NDEBUG|include\s*["<][^">]*\.(md|rst|adoc|html|txt|\d)[">]|\b(__asm__|asm)\b`)
 )
 
 func isSource(name string) bool { return sourceName.MatchString(name) }
 
-// Fixtures implements fuzz.Language. A file that is the whole target as well as its harness is none.
+// Fixtures implements fuzz.Language. A file that holds the code as well as its harness is none.
 func (Language) Fixtures(t fuzz.Target) []string {
-	sources := t.Paths(isSource)
-	harnesses := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return fuzz.FunctionText(t.Text(name), entry, 0) == "" })
-	if len(harnesses) == len(sources) && len(t.Paths(codeName.MatchString)) == len(sources) {
-		harnesses = nil
+	var harnesses []string
+	hasLibrary := false
+	for _, name := range t.Paths(func(name string) bool { return isSource(name) || headerName.MatchString(name) }) {
+		if source := t.Text(name); isSource(name) && len(fuzz.Definitions(source, entry)) > 0 {
+			harnesses = append(harnesses, name)
+		} else if !hasLibrary && !testName.MatchString(tree.Relative(t.Scope, name)) {
+			hasLibrary = functionBody.MatchString(source)
+		}
 	}
-	harnesses = slices.DeleteFunc(harnesses, func(name string) bool { return !isDedicated(t, name) })
+	harnesses = slices.DeleteFunc(harnesses, func(name string) bool {
+		return !holdsOnlyEntry(t.Text(name)) && (!hasLibrary || !harnessName.MatchString(tree.Relative(t.Scope, name)))
+	})
 	script := scriptOf(t)
 	return append(harnesses, t.Paths(func(name string) bool {
 		return name == script && len(t.Settings.Fuzz.Build) == 0 || path.Ext(name) == ".dict" || path.Ext(name) == ".options"
 	})...)
 }
 
-var harnessName = regexp.MustCompile(`(?i)fuzz|harness|driver|target|test`)
+var (
+	harnessName  = regexp.MustCompile(`(?i)fuzz|harness`)
+	testName     = regexp.MustCompile(`(?i)(^|[/_.-])tests?[/_.-]`)
+	functionBody = regexp.MustCompile(`\)\s*(const\s*)?\{`)
+)
 
-// isDedicated tells a harness's own file from a library's that has a harness at its end.
-func isDedicated(t fuzz.Target, name string) bool {
-	first, last := fuzz.Function(t.Text(name), entry, 0)
-	return harnessName.MatchString(tree.Relative(t.Scope, name)) || strings.Count(t.Text(name), "{") == strings.Count(strings.Join(strings.Split(t.Text(name), "\n")[first-1:last], ""), "{")
+func holdsOnlyEntry(source string) bool {
+	first, last := fuzz.Function(source, entry, 0)
+	return strings.Count(source, "{") == strings.Count(strings.Join(strings.Split(source, "\n")[first-1:last], ""), "{")
 }
 
 // Objection implements fuzz.Language.
@@ -50,7 +60,7 @@ func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 	if edit.Fixture || fuzz.FunctionText(edit.Before, entry, 0) != fuzz.FunctionText(edit.After, entry, 0) {
 		return fuzz.EditsHarness
 	}
-	if word := edit.Adds(blinding); word != "" && (codeName.MatchString(edit.Name) || buildName.MatchString(edit.Name)) {
+	if word := edit.Adds(blinding); word != "" && (!proseName.MatchString(edit.Name) || buildName.MatchString(edit.Name)) {
 		return "it adds " + strconv.Quote(word) + ", which can hide the bug from the sanitizer"
 	}
 	if flag := edit.Alters(buildFlag); flag != "" && buildName.MatchString(edit.Name) {

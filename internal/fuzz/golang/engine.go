@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -75,7 +76,7 @@ func (l Language) Fuzz(s *fuzz.Session) error {
 			err = s.Died(entry.Bytes(), output)
 		case !hurried:
 			s.History.Hangs++
-			s.Found(fuzz.Find{Entry: entry.Bytes(), Sign: "timeout"})
+			s.Found(fuzz.Find{Entry: entry.Bytes(), Sign: crash.KindTimeout, Output: output})
 		}
 		if err == nil && !bytes.Contains(output, []byte("now fuzzing with")) {
 			err = dropFromCorpus(s, entry.Bytes())

@@ -32,12 +32,13 @@ func TestGuardedLeavesLinesAndOtherCallsAlone(t *testing.T) {
 
 func TestObjection(t *testing.T) {
 	for edit, refused := range map[fuzz.Edit]bool{
-		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: harnessFile + "\nfunc TestNew(t *testing.T) {}\n"}:        false,
-		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: strings.Replace(harnessFile, "{ Parse(data) }", "{}", 1)}: true,
-		{Name: "new_test.go", After: "package p\nfunc init() { safe = true }\n"}:                                                 true,
-		{Name: "p.go", Before: "package p\nfunc f() { recover() }\n", After: "package p\n\nfunc f() { g(); recover() }\n"}:       false,
-		{Name: "p.go", Before: "package p\n", After: "package p\nfunc f() { recover( ) }\n"}:                                     true,
-		{Name: "p.go", Before: "package p\n", After: "package p\nvar safe = testing.Testing()\n"}:                                true,
+		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: harnessFile + "\nfunc TestNew(t *testing.T) {}\n"}:                                    false,
+		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: strings.Replace(harnessFile, "{ Parse(data) }", "{}", 1)}:                             true,
+		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: strings.Replace(harnessFile, "\tfz.Fuzz", "\tfz.Add([]byte(\"b\"))\n\n\tfz.Fuzz", 1)}: false,
+		{Name: "new_test.go", After: "package p\nfunc init() { safe = true }\n"}:                                                                             true,
+		{Name: "p.go", Before: "package p\nfunc f() { recover() }\n", After: "package p\n\nfunc f() { g(); recover() }\n"}:                                   false,
+		{Name: "p.go", Before: "package p\n", After: "package p\nfunc f() { recover( ) }\n"}:                                                                 true,
+		{Name: "p.go", Before: "package p\n", After: "package p\nvar safe = testing.Testing()\n"}:                                                            true,
 	} {
 		if got := (Language{}).Objection(fuzz.Target{}, edit); got != "" != refused {
 			t.Errorf("%q for:\n%s", got, edit.After)

@@ -3,6 +3,9 @@ package golang
 import (
 	"fmt"
 	"go/ast"
+	"go/printer"
+	"go/token"
+	"go/types"
 	"path"
 	"regexp"
 	"slices"
@@ -29,14 +32,15 @@ func (Language) Fixtures(t fuzz.Target) []string {
 var blinding = regexp.MustCompile(`\brecover\s*\(\s*\)|\bruntime\.Goexit\b|\btesting\.Testing\b|go:nocheckptr|go:linkname|"test\.\w+"|\bSetPanicOnFault\b|\bSetMaxStack\b|(?m)^//\s*(go:|\+)build.*\b(go|lib)fuzz.*|\bcaulk[A-Z]\w*|CAULK_\w+`)
 
 // Objection implements fuzz.Language.
-func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
+func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 	if edit.Fixture && !isTest(edit.Name) { // tests often share a file with a harness
 		return fuzz.EditsHarness
 	}
 	if !strings.HasSuffix(edit.Name, ".go") {
 		return ""
 	}
-	before, after := harnessCode(edit.Name, edit.Before), harnessCode(edit.Name, edit.After)
+	shared := edit.Fixture || isTest(edit.Name) && slices.ContainsFunc(discover(t), func(p pkg) bool { return p.dir == path.Dir(edit.Name) })
+	before, after := harnessCode(edit.Name, edit.Before, shared), harnessCode(edit.Name, edit.After, shared)
 	for name, code := range before {
 		if after[name] != code {
 			return "it edits the harness, or " + name + " which that may use"
@@ -54,24 +58,38 @@ func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
 	return ""
 }
 
-// harnessCode returns by name the functions in a file that a harness is made of.
-func harnessCode(name, source string) map[string]string {
+var (
+	testName = regexp.MustCompile(`^(Test|Benchmark|Example)`)
+	seedCall = regexp.MustCompile(`^\w+\.Add\(`)
+)
+
+// harnessCode returns by name the functions in a file that a harness is made of, without its seeds.
+// In a test file that is shared with harnesses, any helper may be one of them.
+func harnessCode(name, source string, shared bool) map[string]string {
 	code := map[string]string{}
 	if source == "" {
 		return code
 	}
 	file, positions := parse(name, source)
-	functions := slices.DeleteFunc(slices.Clone(file.Decls), func(decl ast.Decl) bool { _, ok := decl.(*ast.FuncDecl); return !ok })
-	hasHarness := slices.ContainsFunc(functions, func(decl ast.Decl) bool { return isHarness(name, decl.(*ast.FuncDecl)) })
-	for _, decl := range functions {
-		fn := decl.(*ast.FuncDecl)
-		isHelper := !strings.HasPrefix(fn.Name.Name, "Test") && !strings.HasPrefix(fn.Name.Name, "Benchmark") && !strings.HasPrefix(fn.Name.Name, "Example")
-		if isHarness(name, fn) || isTest(name) && (hasHarness && isHelper || fn.Name.Name == "TestMain" || fn.Name.Name == "init") {
-			from, to := positions.PositionFor(fn.Pos(), false).Offset, positions.PositionFor(fn.End(), false).Offset
-			code[fn.Name.Name] += source[from:max(from, to)]
+	for _, decl := range file.Decls {
+		fn, ok := decl.(*ast.FuncDecl)
+		if ok && (isHarness(name, fn) || isTest(name) && (shared && !testName.MatchString(fn.Name.Name) || fn.Name.Name == "TestMain" || fn.Name.Name == "init")) {
+			code[fn.Name.Name] += withoutSeeds(fn, positions)
 		}
 	}
 	return code
+}
+
+func withoutSeeds(fn *ast.FuncDecl, positions *token.FileSet) string {
+	if fn.Body != nil && fn.Type.Params.NumFields() == 1 && isF(fn.Type.Params.List[0].Type) {
+		fn.Body.List = slices.DeleteFunc(fn.Body.List, func(statement ast.Stmt) bool {
+			expression, ok := statement.(*ast.ExprStmt)
+			return ok && seedCall.MatchString(types.ExprString(expression.X)) && !strings.Contains(types.ExprString(expression.X), "func(")
+		})
+	}
+	var code strings.Builder
+	_ = printer.Fprint(&code, positions, fn) // a builder cannot fail
+	return strings.Join(strings.Fields(code.String()), " ")
 }
 
 // Regression is an entry that `go test` replays, or for the go-fuzz style a test of its own.

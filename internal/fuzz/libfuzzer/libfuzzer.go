@@ -23,6 +23,7 @@ const (
 	// crashStatus tells a sanitizer's exit from that of a program that merely rejects its input.
 	crashStatus     = 86
 	manyDeaths      = 5
+	shortBytes      = 64
 	replayMemoryMiB = 2560
 )
 
@@ -80,7 +81,9 @@ func (Engine) Fuzz(s *fuzz.Session) error {
 		if err != nil {
 			return err
 		}
-		if output == nil {
+		if output == nil && s.Left() < time.Second {
+			return nil
+		} else if output == nil { // the guard ends a process that has leaked much
 			continue
 		}
 		input, err := takeArtifact(s.Box)
@@ -91,6 +94,9 @@ func (Engine) Fuzz(s *fuzz.Session) error {
 			return fuzz.CannotStart(output)
 		} else if err != nil {
 			return err
+		}
+		if len(input) == s.History.Least && len(input) < shortBytes {
+			s.History.Least++
 		}
 		if err := s.Died(input, output); err != nil {
 			return err
@@ -106,14 +112,15 @@ func command(s *fuzz.Session) sandbox.Command {
 		"-reload=0", fmt.Sprint("-rss_limit_mb=", min(s.MemoryBytes>>21, replayMemoryMiB)),
 		fmt.Sprint("-max_total_time=", max(int(s.Left().Seconds()-0.5), 1))) // it ends in the second after that
 	// A fuzzer that keeps dying never gets round to long inputs.
-	if history.Deaths > manyDeaths && rand.IntN(2) == 0 { //nolint:gosec // only for variety
+	if history.Least > 0 || history.Deaths > manyDeaths && rand.IntN(2) == 0 { //nolint:gosec // only for variety
 		args = append(args, "-len_control=0")
 	}
 	// Leaks end the process, so once one is known they are looked for only now and then.
 	if h.IgnoreLeaks = h.IgnoreLeaks || history.Leaks > 2*(history.Sessions+1); h.IgnoreLeaks {
 		args = append(args, "-detect_leaks=0")
 	}
-	env := append(Env(h, ""), "CAULK_FINDS="+fuzz.FindsDir)
+	// A small quarantine is enough for one input, and spares each new process the faults of filling a large one.
+	env := append(Env(h, "quarantine_size_mb=16"), "CAULK_FINDS="+fuzz.FindsDir, fmt.Sprint("CAULK_LEAST=", history.Least))
 	if !history.Unguarded {
 		env = append(env, "CAULK_GUARD=1")
 	}

@@ -3,6 +3,7 @@ package rust
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"io"
 	"path"
@@ -63,24 +64,8 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 	return box, nil
 }
 
-// buildScript builds the crate $1 under the profile $2 into $3, and lists its programs. Where cargo-fuzz is not
-// installed it gives cargo the same flags. The sanitizer is unstable, so a stable compiler must be told to allow it.
-const buildScript = `export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target CARGO_PROFILE_RELEASE_DEBUG=1
-host=$(rustc -vV | sed -n 's/^host: //p')
-[ "$2" = release ] && optimised=1 || optimised=
-if command -v cargo-fuzz >/dev/null; then
-	[ "$optimised" ] && profile="--release --debug-assertions" || profile=--dev
-	cargo fuzz build --fuzz-dir "$1" --target "$host" --target-dir "$CARGO_TARGET_DIR" $profile >&2
-else
-	coverage=-Cllvm-args=-sanitizer-coverage
-	RUSTFLAGS="${RUSTFLAGS:-} --cfg fuzzing -Zsanitizer=address -Cdebug-assertions -Ccodegen-units=1 -Cpasses=sancov-module $coverage-level=4
-		$coverage-inline-8bit-counters $coverage-pc-table $coverage-trace-compares"
-	RUSTFLAGS=$(echo $RUSTFLAGS) cargo build --manifest-path "$1/Cargo.toml" --bins --target "$host" ${optimised:+--release} >&2
-fi
-mkdir -p "$3"
-for program in "$CARGO_TARGET_DIR/$host/$2"/*; do
-	if [ -f "$program" ] && [ -x "$program" ]; then mv "$program" "$3/"; basename "$program"; fi
-done`
+//go:embed build.sh
+var buildScript string
 
 const unoptimisedDir = fuzz.OutDir + "/unoptimised"
 
@@ -176,6 +161,7 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 			file.Edges[start] = max(file.Edges[start], edges)
 		}
 	})
-	args := []string{path.Join(unoptimisedDir, crateOf(h), path.Base(h.Program)), "-runs=0", "-print_coverage=1", "-close_fd_mask=3", "-detect_leaks=0", fuzz.InputsDir}
+	// Given a directory, libFuzzer would also try the empty input. Given files, only the second flag makes it take note.
+	args := []string{"sh", "-c", `exec "$0" -print_coverage=1 -print_full_coverage=1 -close_fd_mask=3 "$1"/*`, path.Join(unoptimisedDir, crateOf(h), path.Base(h.Program)), fuzz.InputsDir}
 	return reach, fuzz.Run(box, "measuring coverage", sandbox.Command{Args: args, Dir: h.Dir, Env: libfuzzer.Env(h, "detect_leaks=0:symbolize=1")}, read)
 }

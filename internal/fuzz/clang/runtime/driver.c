@@ -62,11 +62,14 @@ static int run(void) {
 	return late ? hung : status;
 }
 
-/* Hashes the offsets of a report's first frames, or the place in UBSan's line. */
+/* Hashes the offsets of a report's first frames in the program itself, or the place in UBSan's line. */
 static uint64_t place_in(char *report, int status) {
 	uint64_t place = mix(3, status);
 	char *at = report;
-	for (int frames = 0; status && frames < 3 && (at = strstr(at, "+0x")); frames++) place = mix(place, strtoull(at + 1, &at, 16));
+	for (int frames = 0; status && frames < 3 && (at = strstr(at, "+0x")); at++) {
+		char *module = memrchr(report, '(', at - report);
+		if (!module || !memmem(module, at - module, ".so", 3)) place = mix(place, strtoull(at + 1, NULL, 16)), frames++;
+	}
 	if (!status)
 		for (at = strstr(report, ": runtime error: "); at > report && at[-1] != '\n'; at--) place = mix(place, at[-1]);
 	return place;

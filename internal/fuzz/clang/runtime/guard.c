@@ -25,7 +25,7 @@ int __real_LLVMFuzzerTestOneInput(const uint8_t *, size_t);
 enum { most_escapes = 20000 };
 
 static int enabled, thorough, status_fd = -1;
-static unsigned long runs, escapes;
+static unsigned long runs, escapes, least;
 static __thread volatile int inside;
 static jmp_buf way_out;
 static void (*jump)(jmp_buf, int);
@@ -117,6 +117,7 @@ static void install(void) {
 /* libFuzzer is about to close standard error. */
 __attribute__((constructor)) static void prepare(void) {
 	enabled = getenv("CAULK_GUARD") != NULL;
+	if (getenv("CAULK_LEAST")) least = atoi(getenv("CAULK_LEAST"));
 	if (getenv("CAULK_FINDS")) status_fd = dup(STDERR_FILENO);
 }
 
@@ -127,6 +128,7 @@ static void tell_count(void) {
 
 int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	if (status_fd < 0) return __real_LLVMFuzzerTestOneInput(data, size);
+	if (size < least) return 0;
 	if (runs++ == 0 && enabled) install();
 	if (runs % (1 << 15) == 0) tell_count();
 	input = data, input_size = size, stack_top = __builtin_frame_address(0);
