@@ -178,10 +178,11 @@ func TestLogCutShortNamesTheRightFunctionOrNone(t *testing.T) {
 		}
 	}
 	log := named(t, "asan-poke_heap").Log
-	if c := only(t, log[:bytes.Index(log, []byte("    #1 "))]); c.Title() != "heap-buffer-overflow in poke" {
+	head, _, _ := bytes.Cut(log, []byte("    #1 "))
+	if c := only(t, head); c.Title() != "heap-buffer-overflow in poke" {
 		t.Errorf("the first frame alone gives %s", c.Title())
 	}
-	if c := only(t, log[bytes.Index(log, []byte("SUMMARY")):]); c.Title() != "heap-buffer-overflow in poke" {
+	if c := only(t, []byte(from(string(log), "SUMMARY"))); c.Title() != "heap-buffer-overflow in poke" {
 		t.Errorf("the summary alone gives %s", c.Title())
 	}
 }

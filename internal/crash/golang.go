@@ -19,6 +19,8 @@ var goFatalPhrases = []phrase{
 	{"unexpected signal", "SEGV"}, {"fault", "SEGV"},
 }
 
+var goHeadings = []phrase{{"SIGSEGV: segmentation violation", "SEGV"}, {"SIGABRT: abort", "ABRT"}, {"WARNING: DATA RACE", KindRace}}
+
 type goroutine struct {
 	active bool
 	frames []Frame
@@ -44,12 +46,8 @@ func beginGo(_ *parser, line string) reader {
 		report.Kind, report.Message = kindOf(words, goPhrases, KindPanic), message(words)
 	} else if words, found := after(line, "fatal error: "); found {
 		report.Kind, report.Message = kindOf(words, goFatalPhrases, "fatal-error"), message(words)
-	} else if strings.HasSuffix(line, "SIGSEGV: segmentation violation") {
-		report.Kind, report.Message = "SEGV", "segmentation violation"
-	} else if strings.HasSuffix(line, "SIGABRT: abort") {
-		report.Kind, report.Message = "ABRT", "abort"
-	} else if strings.HasSuffix(line, "WARNING: DATA RACE") {
-		report.Kind, report.Message = KindRace, "data race"
+	} else if i := slices.IndexFunc(goHeadings, func(h phrase) bool { return strings.HasSuffix(line, h.words) }); i >= 0 {
+		report.Kind, report.Message = goHeadings[i].kind, strings.ToLower(strings.SplitN(goHeadings[i].words, ": ", 2)[1])
 	} else {
 		return nil
 	}
@@ -155,7 +153,7 @@ func (g *goroutine) rank() int {
 	if g.active {
 		rank += 2
 	}
-	if slices.ContainsFunc(g.frames, func(f Frame) bool { return f.Function == "testing.tRunner" }) {
+	if slices.ContainsFunc(g.frames, func(f Frame) bool { return strings.HasSuffix(f.File, "_test.go") }) {
 		rank++
 	}
 	return rank

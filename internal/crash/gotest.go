@@ -38,7 +38,7 @@ func (r *goTestReader) read(line string) bool {
 	case isOwn:
 		r.failed = true
 	case strings.Contains(line, "fuzzing process hung or terminated"):
-		r.Kind, r.Message = KindExit, message(line[strings.Index(line, "fuzzing process"):])
+		r.Kind, r.Message = KindExit, message(from(line, "fuzzing process"))
 	case found && n > 0 && lastWord(file) != "testing":
 		r.Message, site.File, site.Line = message(words), lastWord(file)+".go", n
 	default:

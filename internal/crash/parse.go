@@ -88,9 +88,9 @@ func (p *parser) begin(line string) reader {
 	case strings.HasSuffix(line, "Sanitizer:DEADLYSIGNAL"):
 		p.bareSignals++
 	case strings.Contains(line, ": Assertion "):
-		p.lastWords, p.gap = line[strings.Index(line, "Assertion "):], 0
+		p.lastWords, p.gap = from(line, "Assertion "), 0
 	case strings.Contains(line, "terminate called"):
-		p.lastWords, p.gap = line[strings.Index(line, "terminate called"):], 0
+		p.lastWords, p.gap = from(line, "terminate called"), 0
 	}
 	return nil
 }
@@ -138,6 +138,8 @@ func after(line, mark string) (string, bool) {
 	_, rest, found := strings.Cut(line, mark)
 	return rest, found
 }
+
+func from(line, mark string) string { return line[max(strings.Index(line, mark), 0):] }
 
 func firstWord(s string) string {
 	word, _, _ := strings.Cut(strings.TrimSpace(s), " ")

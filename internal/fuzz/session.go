@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1" //nolint:gosec // libFuzzer names its files by it
 	"encoding/hex"
@@ -31,8 +32,9 @@ type History struct {
 	// Deaths counts the crashes that ended the fuzzer's process.
 	Deaths       int
 	Hangs, Leaks int
-	// Least is the size below which every input has ended the process.
-	Least int
+	// Least is the size of the shortest input worth trying, where ShortSign has ended the process on the empty one.
+	Least     int
+	ShortSign string
 	// Unguarded is set when going on after a crash has led to false ones.
 	Unguarded bool
 }
@@ -40,6 +42,15 @@ type History struct {
 // Hurried reports whether to give up on slow inputs at once. Every third
 // session is patient, and may find another hang.
 func (h History) Hurried() bool { return h.Hangs > 0 && h.Sessions%3 != 2 }
+
+// Learn adds what a session learnt, which began with the history before and ended with after.
+func (h *History) Learn(before, after History) {
+	h.Sessions++
+	h.Deaths += after.Deaths - before.Deaths
+	h.Hangs += after.Hangs - before.Hangs
+	h.Leaks += after.Leaks - before.Leaks
+	h.Least, h.ShortSign = max(h.Least, after.Least), cmp.Or(h.ShortSign, after.ShortSign)
+}
 
 // Session is one turn of one harness in one sandbox.
 type Session struct {
@@ -63,7 +74,8 @@ type Session struct {
 const (
 	pollInterval = 500 * time.Millisecond
 	// grace lets a fuzzer end by itself, and so give its last figures.
-	grace = 1500 * time.Millisecond
+	grace      = 1500 * time.Millisecond
+	shortBytes = 32
 )
 
 // EntryName names an entry of a corpus by its content, as libFuzzer does.
@@ -152,11 +164,19 @@ func (s *Session) Died(input, output []byte) error {
 	if len(log.Reports) > 0 {
 		c := crash.Code{}.Judge(log.Reports[len(log.Reports)-1])
 		sign = signOf(c)
-		if c.Class == crash.Timeout {
+		switch c.Class {
+		case crash.Timeout:
 			s.History.Hangs++
-		} else if c.Class == crash.Leak {
+		case crash.Leak:
 			s.History.Leaks++
+		default:
 		}
+	}
+	if len(input) == 0 {
+		s.History.ShortSign = sign
+	}
+	if sign == s.History.ShortSign && len(input) < shortBytes {
+		s.History.Least = max(s.History.Least, len(input)+1)
 	}
 	s.Found(Find{Entry: input, Sign: sign, Output: output})
 	return nil

@@ -148,11 +148,7 @@ func (c *campaign) session(ctx, stop context.Context, h *contender, length time.
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	h.history.Sessions++
-	h.history.Least = max(h.history.Least, s.History.Least)
-	h.history.Deaths += s.History.Deaths - history.Deaths
-	h.history.Hangs += s.History.Hangs - history.Hangs
-	h.history.Leaks += s.History.Leaks - history.Leaks
+	h.history.Learn(history, s.History)
 	h.stats.Fuzzed += time.Since(began).Milliseconds()
 	h.stale = h.stats.Coverage <= covered
 	_, limited := errors.AsType[sandbox.LimitError](err)

@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,12 +82,7 @@ func (v *prover) replayKnown(ctx context.Context, harness string, input []byte, 
 }
 
 func failing(c crash.Crash) string {
-	verb := "crashes"
-	if c.Class == crash.Timeout {
-		verb = "hangs"
-	} else if c.Class == crash.Leak {
-		verb = "leaks"
-	}
+	verb := cmp.Or(map[crash.Class]string{crash.Timeout: "hangs", crash.Leak: "leaks"}[c.Class], "crashes")
 	if c.File == "" {
 		return fmt.Sprintf("%s: %s", verb, c.Title())
 	}

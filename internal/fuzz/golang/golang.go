@@ -172,7 +172,7 @@ func withGuard(t fuzz.Target, p pkg) tree.Edits {
 		if !hasNative {
 			edits[name] = nil // tests that are not needed cannot then break the build
 		} else if source, pkg := guarded(name, t.Text(name)); pkg != "" {
-			edits[name], guards[pkg] = tree.NewFile(tree.Regular, []byte(source)), guards[pkg]
+			edits[name], guards[pkg] = tree.NewFile(tree.Regular, []byte(source)), ""
 		}
 	}
 	for _, f := range p.functions {

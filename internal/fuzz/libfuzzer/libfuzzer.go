@@ -23,7 +23,6 @@ const (
 	// crashStatus tells a sanitizer's exit from that of a program that merely rejects its input.
 	crashStatus     = 86
 	manyDeaths      = 5
-	shortBytes      = 64
 	replayMemoryMiB = 2560
 )
 
@@ -87,18 +86,15 @@ func (Engine) Fuzz(s *fuzz.Session) error {
 			continue
 		}
 		input, err := takeArtifact(s.Box)
-		if fuzz.IsFailure(err) && executions > 0 { // it died without a word, or found a leak as it ended
-			s.History.Leaks++
-			continue
-		} else if fuzz.IsFailure(err) {
-			return fuzz.CannotStart(output)
-		} else if err != nil {
-			return err
+		switch {
+		case fuzz.IsFailure(err) && executions > 0: // it died without a word, or found a leak as it ended
+			s.History.Leaks, err = s.History.Leaks+1, nil
+		case fuzz.IsFailure(err):
+			err = fuzz.CannotStart(output)
+		case err == nil:
+			err = s.Died(input, output)
 		}
-		if len(input) == s.History.Least && len(input) < shortBytes {
-			s.History.Least++
-		}
-		if err := s.Died(input, output); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -188,14 +188,16 @@ void __wrap___assert_fail(const char *assertion, const char *file, unsigned line
 /* The checks below repeat the sanitizer's own, so they wait until a crash has got past the guard. */
 static int is_bad(const void *start, size_t size) { return size >> 32 || __asan_region_is_poisoned(start, size); }
 
-#define COPY(name) \
-	void *__real_##name(void *, const void *, size_t) WEAK; \
-	void *__wrap_##name(void *to, const void *from, size_t size) { \
-		if (thorough && inside && (is_bad(to, size) || is_bad(from, size))) escape(HERE); \
-		__attribute__((musttail)) return __real_##name(to, from, size); \
+#define TWO_RANGES(result, name, linkage) \
+	result __real_##name(const void *, const void *, size_t) linkage; \
+	result __wrap_##name(const void *first, const void *second, size_t size) { \
+		if (thorough && inside && (is_bad(first, size) || is_bad(second, size))) escape(HERE); \
+		__attribute__((musttail)) return __real_##name(first, second, size); \
 	}
-COPY(__asan_memcpy)
-COPY(__asan_memmove)
+TWO_RANGES(void *, __asan_memcpy, WEAK)
+TWO_RANGES(void *, __asan_memmove, WEAK)
+TWO_RANGES(int, memcmp, )
+TWO_RANGES(int, bcmp, )
 
 void *__real___asan_memset(void *, int, size_t) WEAK;
 void *__wrap___asan_memset(void *to, int value, size_t size) {
