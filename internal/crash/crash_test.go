@@ -126,12 +126,13 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		"colours": func(log []byte) []byte {
 			return eachLine(log, func(_ int, line string) string { return "\x1b[1m\x1b[31m" + line + "\x1b[0m\x1b[K" })
 		},
-		"GitHub Actions": prefixed("2026-03-01T10:20:%02d.1234567Z "),
-		"gh run view":    prefixed("fuzz\tRun the fuzzer\t2026-03-01T10:20:%02d.1234567Z "),
-		"Jenkins":        prefixed("[2026-03-01T10:20:%02d.123Z] "),
-		"syslog":         prefixed("Mar  1 10:20:%02d host app[71]: "),
-		"docker build":   prefixed("#12 3.%02d "),
-		"ctest":          prefixed("%[1]d: "),
+		"no-break spaces": func(log []byte) []byte { return bytes.ReplaceAll(log, []byte(" "), []byte("\u00a0")) },
+		"GitHub Actions":  prefixed("2026-03-01T10:20:%02d.1234567Z "),
+		"gh run view":     prefixed("fuzz\tRun the fuzzer\t2026-03-01T10:20:%02d.1234567Z "),
+		"Jenkins":         prefixed("[2026-03-01T10:20:%02d.123Z] "),
+		"syslog":          prefixed("Mar  1 10:20:%02d host app[71]: "),
+		"docker build":    prefixed("#12 3.%02d "),
+		"ctest":           prefixed("%[1]d: "),
 		"go test -json": func(log []byte) []byte {
 			return eachLine(log, func(_ int, line string) string {
 				wrapped, _ := json.Marshal(struct{ Action, Output string }{"output", line + "\n"})

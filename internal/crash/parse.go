@@ -113,7 +113,7 @@ func clean(line string) string {
 	if strings.IndexByte(line, '\x1b') >= 0 {
 		line = withoutEscapes(line)
 	}
-	return strings.TrimRight(line, " \t\r\n")
+	return strings.TrimRight(strings.ReplaceAll(line, "\u00a0", " "), " \t\r\n") // a log copied from a web page has no-break spaces
 }
 
 func withoutEscapes(line string) string {

@@ -126,3 +126,18 @@ func FuzzSourceReaders(f *testing.F) {
 		}
 	})
 }
+
+func TestLossesByEdges(t *testing.T) {
+	const before = "fn name(kind: u8) -> u8 {\n    NAMES[kind]\n}\n"
+	for after, lost := range map[string]bool{
+		"fn name(kind: u8) -> u8 {\n    NAMES.get(kind).unwrap_or(0)\n}\n": false,
+		"fn name(kind: u8) -> u8 {\n    return 0;\n    NAMES[kind]\n}\n":   true,
+	} {
+		losses, _, _ := Comparison{Before: Reach{"lib.rs": {Edges: map[int]int{1: 4}}}, After: Reach{"lib.rs": {Edges: map[int]int{1: 1}}}, Revise: func(string) Revision {
+			return Revision{strings.Split(before, "\n"), strings.Split(after, "\n"), change.MovedLines(before, after)}
+		}}.Losses()
+		if len(losses) > 0 != lost {
+			t.Errorf("the losses are %q for:\n%s", losses, after)
+		}
+	}
+}

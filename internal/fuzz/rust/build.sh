@@ -1,6 +1,6 @@
 # Builds the fuzz crate $1 under the profile $2 into $3, and lists its programs. Where cargo-fuzz
 # is not installed, cargo gets the same flags. A stable compiler must be told to allow the sanitizer.
-export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target CARGO_PROFILE_RELEASE_DEBUG=1
+export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target
 mkdir -p /tmp/caulk
 # libFuzzer begins with the empty input, so a panic on short ones would end every start.
 cc -O2 -fPIC -c -x c -o /tmp/caulk/short.o - <<'END'
@@ -10,7 +10,10 @@ static size_t least;
 __attribute__((constructor)) static void prepare(void) { least = getenv("CAULK_LEAST") ? atoi(getenv("CAULK_LEAST")) : 0; }
 int __wrap_LLVMFuzzerTestOneInput(const void *data, size_t size) { return size < least ? 0 : __real_LLVMFuzzerTestOneInput(data, size); }
 END
-export RUSTFLAGS="${RUSTFLAGS:-} -Clink-arg=/tmp/caulk/short.o -Clink-arg=-Wl,--wrap=LLVMFuzzerTestOneInput"
+export RUSTFLAGS="${RUSTFLAGS:-} -Cdebuginfo=1 -Clink-arg=/tmp/caulk/short.o -Clink-arg=-Wl,--wrap=LLVMFuzzerTestOneInput"
+# Compiling libFuzzer is most of a small crate's build.
+compiled=$(find "$CARGO_TARGET_DIR" -name libfuzzer.a 2>/dev/null | head -n 1)
+[ -z "$compiled" ] || export CUSTOM_LIBFUZZER_PATH="$compiled"
 host=$(rustc -vV | sed -n 's/^host: //p')
 [ "$2" = release ] && optimised=1 || optimised=
 if command -v cargo-fuzz >/dev/null; then
