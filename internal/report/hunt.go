@@ -150,6 +150,9 @@ func (h Hunt) Headline() string {
 		parts = append(parts, fmt.Sprint(len(h.Flaky), " flaky"))
 	}
 	executions, _ := h.Totals()
+	if executions == 0 { // Go's fuzzer gives its first count after three seconds
+		return fmt.Sprintf("%s, after %s", strings.Join(parts, ", "), Elapsed(h.Fuzzed))
+	}
 	return fmt.Sprintf("%s, after %s executions in %s", strings.Join(parts, ", "), Amount(executions), Elapsed(h.Fuzzed))
 }
 

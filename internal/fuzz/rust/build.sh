@@ -3,12 +3,14 @@
 export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target
 mkdir -p /tmp/caulk
 # libFuzzer begins with the empty input, so a panic on short ones would end every start.
+# Those are skipped, with a sign of coverage, as it gives up on seeing none.
 cc -O2 -fPIC -c -x c -o /tmp/caulk/short.o - <<'END'
 #include <stdlib.h>
 int __real_LLVMFuzzerTestOneInput(const void *, size_t);
 static size_t least;
+__attribute__((section("__libfuzzer_extra_counters"), aligned(64), used)) static volatile char foothold[64];
 __attribute__((constructor)) static void prepare(void) { least = getenv("CAULK_LEAST") ? atoi(getenv("CAULK_LEAST")) : 0; }
-int __wrap_LLVMFuzzerTestOneInput(const void *data, size_t size) { return size < least ? 0 : __real_LLVMFuzzerTestOneInput(data, size); }
+int __wrap_LLVMFuzzerTestOneInput(const void *data, size_t size) { return size < least ? (foothold[0] = 1, 0) : __real_LLVMFuzzerTestOneInput(data, size); }
 END
 export RUSTFLAGS="${RUSTFLAGS:-} -Cdebuginfo=1 -Clink-arg=/tmp/caulk/short.o -Clink-arg=-Wl,--wrap=LLVMFuzzerTestOneInput"
 # Compiling libFuzzer is most of a small crate's build.

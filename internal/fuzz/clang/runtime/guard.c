@@ -24,7 +24,10 @@ int __real_LLVMFuzzerTestOneInput(const uint8_t *, size_t);
 /* What an escape leaves behind is never freed, so the process ends after this many. */
 enum { most_escapes = 20000 };
 
-static int enabled, thorough, status_fd = -1;
+/* libFuzzer gives up if its first inputs show no coverage, so until one has run to its end this stands in. */
+__attribute__((section("__libfuzzer_extra_counters"), aligned(64), used)) static volatile uint8_t foothold[64];
+
+static int finished, enabled, thorough, status_fd = -1;
 static unsigned long runs, escapes, least;
 static __thread volatile int inside;
 static jmp_buf way_out;
@@ -128,6 +131,7 @@ static void tell_count(void) {
 
 int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	if (status_fd < 0) return __real_LLVMFuzzerTestOneInput(data, size);
+	if (!finished) foothold[0] = 1;
 	if (size < least) return 0;
 	if (runs++ == 0 && enabled) install();
 	if (runs % (1 << 15) == 0) tell_count();
@@ -144,7 +148,7 @@ int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	}
 	inside = enabled;
 	int result = __real_LLVMFuzzerTestOneInput(data, size);
-	inside = 0, input = NULL;
+	inside = 0, input = NULL, finished |= size > 0;
 	return result;
 }
 
