@@ -1,6 +1,6 @@
 # Builds the fuzz crate $1 under the profile $2 into $3, and lists its programs. Where cargo-fuzz
 # is not installed, cargo gets the same flags. A stable compiler must be told to allow the sanitizer.
-export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target
+export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=/tmp/caulk/target CARGO_PROFILE_RELEASE_DEBUG=1
 mkdir -p /tmp/caulk
 # libFuzzer begins with the empty input, so a panic on short ones would end every start.
 # Those are skipped, with a sign of coverage, as it gives up on seeing none.
