@@ -16,7 +16,7 @@ const prefix = "github.com/caulk-project/caulk/internal/"
 var layers = [][]string{
 	{"cli"},
 	{"fix", "hunt", "starter", "doctor"},
-	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "report"},
+	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "report"},
 	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
