@@ -12,6 +12,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const (
@@ -71,7 +72,7 @@ func perMillion(elapsed time.Duration, executions int64) (sample, error) {
 }
 
 func printRates(measure string, ours, peer sample, goal string) {
-	rate := func(s sample) string { return report.Amount(int64(1e6 / s.elapsed.Seconds())) }
+	rate := func(s sample) string { return text.Amount(int64(1e6 / s.elapsed.Seconds())) }
 	fmt.Printf("| %s | %s | %s | %.2f | %s |\n", measure, rate(ours), rate(peer), float64(peer.elapsed)/float64(ours.elapsed), goal)
 }
 

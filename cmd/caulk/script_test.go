@@ -19,7 +19,7 @@ import (
 )
 
 // TestScripts runs the real binary through the sessions in testdata. Each has a
-// module proxy and an advisory server of its own on loopback.
+// module proxy, an advisory server and a model's server of its own on loopback.
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 
 func runScripts(t *testing.T, dir string, variables ...string) {
@@ -49,6 +49,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"publish": publish, "advisory": addAdvisory, "serve": setServerMode, "requests": countRequests,
 			"status": expectStatus, "json": expectJSON, "await": awaitText, "crlf": saveWithCRLF,
+			"model": useModel, "asked": countAsked, "billed": readBill,
 		},
 		Condition: func(name string) (bool, error) {
 			if pattern, ok := strings.CutPrefix(name, "glob:"); ok {
@@ -62,6 +63,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 
 func setUp(env *testscript.Env, bin string) error {
 	server := startServer(env)
+	startModel(env)
 	home := filepath.Join(env.WorkDir, ".home")
 	for _, name := range []string{"SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY"} {
 		env.Setenv(name, os.Getenv(name))

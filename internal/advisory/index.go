@@ -96,6 +96,15 @@ func (x *Index) Knows(id string) bool {
 	return err == nil && len(records) > 0
 }
 
+// Details returns the long description of the record with this ID, or "".
+func (x *Index) Details(id string) string {
+	records, _ := x.lookup(namePrefix + strings.ToUpper(id)) // a scan reports an index that is damaged
+	if i := slices.IndexFunc(records, func(r Record) bool { return r.ID == id }); i >= 0 {
+		return records[i].Details
+	}
+	return ""
+}
+
 // History returns the vulnerabilities of a package. Withdrawn records are not among them.
 func (x *Index) History(name string) (History, error) {
 	x.mu.Lock()

@@ -2,6 +2,7 @@ package change
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -20,6 +21,8 @@ type Rules struct {
 	Regenerated []string
 	// Reproducers are confirmed inputs. A new file that holds one may be binary, or empty.
 	Reproducers [][]byte
+	// ByModel holds the change to stricter rules about tests, linters and build scripts.
+	ByModel bool
 }
 
 // Objection is one reason to refuse a change.
@@ -77,11 +80,12 @@ func Vet(base, changed tree.Tree, rules Rules) ([]Objection, error) {
 		if e.old == nil && e.next.Mode == tree.Regular && slices.ContainsFunc(rules.Reproducers, func(input []byte) bool { return bytes.Equal(input, e.after) }) {
 			continue
 		}
-		for _, reason := range []string{debris(e), escapingLink(e, changed), addedSecret(e), tests.record(e)} {
-			if reason != "" {
-				objections = append(objections, Objection{name, reason})
-				break
-			}
+		reason := cmp.Or(debris(e), escapingLink(e, changed), addedSecret(e), tests.record(e))
+		if reason == "" && rules.ByModel {
+			reason = cutsCorners(e)
+		}
+		if reason != "" {
+			objections = append(objections, Objection{name, reason})
 		}
 	}
 	return append(objections, tests.objections()...), nil

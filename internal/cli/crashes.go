@@ -88,7 +88,7 @@ func (a *app) repro(ctx context.Context, name string, replay hunt.Replay, f *run
 	if err != nil {
 		return err
 	}
-	pipeline, request, err := a.reopenHunt(ctx, dir, f)
+	pipeline, request, err := a.reopenHunt(ctx, dir, f, nil)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ type runFlags struct {
 	sandbox *sandboxFlags
 	egress  *egressFlags
 	format  *choice
+	models  *modelFlags
 	weak    bool
 	apply   bool
 	branch  string
@@ -27,10 +28,13 @@ type runFlags struct {
 
 func addRunFlags(cmd *cobra.Command, moreFormats ...string) *runFlags {
 	f := &runFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), format: formatFlag(cmd, moreFormats...)}
-	if cmd.Name() != fix.Kind {
-		cmd.Flags().Lookup("isolation").Usage = "the sandbox level (default: gvisor for code that crashes, and container for the rest)"
-		cmd.Flags().BoolVar(&f.weak, "dangerously-weak-isolation", false, "let code that crashes run below gvisor level, on the host's kernel")
-	}
+	cmd.Flags().Lookup("isolation").Usage = "the sandbox level (default: gvisor for code that crashes or that a model wrote, and container for the rest)"
+	cmd.Flags().BoolVar(&f.weak, "dangerously-weak-isolation", false, "let code that crashes, or that a model wrote, run below gvisor level, on the host's kernel")
+	return f
+}
+
+func (f *runFlags) withModel(cmd *cobra.Command) *runFlags {
+	f.models = addModelFlags(cmd)
 	return f
 }
 
@@ -54,7 +58,8 @@ func (a *app) fixCommand() *cobra.Command {
 		Short: "Make the smallest upgrades that clear the findings, and prove them",
 		Long: `Make the smallest upgrades that clear a directory's findings, and prove them in
 fresh sandboxes: vet the diff, build, test, rescan. If they do not all hold,
-deliver the largest part that does, and explain the rest.
+deliver the largest part that does, and explain the rest. With a model, an agent
+then adapts the code to the upgrades that broke it.
 
 The directory is not changed without --apply. The patch, the proof and a summary
 for a pull request go to a run directory.`,
@@ -64,7 +69,7 @@ for a pull request go to a run directory.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := &fixFlags{
-		runFlags: addRunFlags(cmd).withDelivery(cmd), target: addTargetFlags(cmd),
+		runFlags: addRunFlags(cmd).withDelivery(cmd).withModel(cmd), target: addTargetFlags(cmd),
 		severity: severityFlag(cmd, "severity", "fix only findings this severe, or of unknown severity"),
 	}
 	cmd.Flags().StringVar(&f.out, "out", "", "write the run to this new or empty `directory`")
@@ -84,7 +89,10 @@ func (a *app) fix(ctx context.Context, args []string, f *fixFlags) error {
 	}
 	request := fix.Request{
 		Checkout: t.checkout, Revision: t.checkout.Revision(ctx), Scan: t.options, Severity: f.severity.severity(),
-		Protected: a.settings.ProtectedPaths, Apply: f.apply, Branch: f.branch,
+		Protected: a.settings.ProtectedPaths, Apply: f.apply, Branch: f.branch, Weak: f.weak,
+	}
+	if pipeline.Agency, err = a.agency(ctx, f.models, &request.Agents, fix.Roles()); err != nil {
+		return err
 	}
 	for _, id := range f.only {
 		request.Only = append(request.Only, strings.TrimSpace(id))
@@ -138,15 +146,18 @@ func (a *app) finishRun(ctx context.Context, pipeline fix.Pipeline, dir *run.Dir
 	if err != nil {
 		return a.adviseResume(dir, err)
 	}
-	err = a.present(format, struct {
-		schema
-		report.Fix
-	}{currentSchema, result}, func(t report.Terminal) { t.Fix(result) })
-	switch {
+	switch err := a.presentFix(format, result); {
 	case err != nil:
 		return err
 	case len(result.Unfixed) > 0:
 		return exitFindings
 	}
 	return errIfIncomplete(result.Incomplete, result.NotChecked)
+}
+
+func (a *app) presentFix(format *choice, result report.Fix) error {
+	return a.present(format, struct {
+		schema
+		report.Fix
+	}{currentSchema, result}, func(t report.Terminal) { t.Fix(result) })
 }

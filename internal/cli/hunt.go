@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -63,9 +64,10 @@ func (f *searchFlags) applyTo(ctx context.Context, request *hunt.Request) error 
 type huntFlags struct {
 	*runFlags
 	*searchFlags
-	out, since, corpus string
-	only               []string
-	maxBugs            uint16
+	out, since, corpus, focus string
+	pause                     bool
+	only                      []string
+	maxBugs                   uint16
 }
 
 func (a *app) huntCommand() *cobra.Command {
@@ -82,21 +84,32 @@ The directory is not changed. The exit status is 1 if a new bug is confirmed.`,
   caulk hunt . --since origin/main --format sarif`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	f := &huntFlags{runFlags: addRunFlags(cmd, formatSARIF, formatMarkdown), searchFlags: addSearchFlags(cmd, "how long to fuzz (default 10m, or 2m with --since)")}
+	f := &huntFlags{runFlags: addRunFlags(cmd, formatSARIF, formatMarkdown).withModel(cmd), searchFlags: addSearchFlags(cmd, "how long to fuzz (default 10m, or 2m with --since)")}
 	cmd.Flags().StringVar(&f.out, "out", "", "write the run to this new or empty `directory`")
 	cmd.Flags().StringVar(&f.since, "since", "", "fail only on bugs that the code at this git `ref` does not have")
 	cmd.Flags().StringVar(&f.corpus, "corpus", "", "keep the corpus in this `directory`, such as one that CI caches (default: caulk's data directory)")
 	cmd.Flags().StringSliceVar(&f.only, "harness", nil, "fuzz only the harnesses that match this `pattern` (repeatable)")
+	cmd.Flags().StringVar(&f.focus, "focus", "", "take the finders' areas from this `file`, in place of recon")
+	cmd.Flags().BoolVar(&f.pause, "pause", false, "stop before each wave of finders, so that you can edit their areas")
 	cmd.Flags().Uint16Var(&f.maxBugs, "max-bugs", 0, "end once this `number` of bugs is confirmed")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.hunt(ctx, cmd, append(args, ".")[0], f) })
 	return cmd
 }
 
 func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *huntFlags) error {
-	request := hunt.Request{Time: cmp.Or(time.Duration(f.time), huntTime), Only: f.only, MaxBugs: int(f.maxBugs)}
-	pipeline, err := a.huntPipeline(ctx, f.runFlags, &request)
+	request := hunt.Request{Time: cmp.Or(time.Duration(f.time), huntTime), Only: f.only, MaxBugs: int(f.maxBugs), Pause: f.pause}
+	pipeline, err := a.huntPipeline(ctx, f.runFlags, &request, hunt.Roles())
 	if err != nil {
 		return err
+	}
+	if (f.pause || f.focus != "") && !pipeline.Agency.HasModel() {
+		return fault.Input("--pause and --focus are for agents; name a model with --model, or under models in the settings")
+	}
+	var focus hunt.Focus
+	if f.focus != "" {
+		if focus, err = hunt.ReadFocus(f.focus); err != nil {
+			return err
+		}
 	}
 	origin, files, err := pipeline.Open(ctx, target, a.settings)
 	if err != nil {
@@ -128,6 +141,11 @@ func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *hu
 	if err := dir.KeepSource(files); err != nil {
 		return err
 	}
+	if f.focus != "" {
+		if err := focus.SaveIn(dir); err != nil {
+			return err
+		}
+	}
 	if f.background {
 		return a.detach(ctx, cmd, dir, f.format)
 	}
@@ -136,7 +154,7 @@ func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *hu
 
 // huntPipeline settles a request's isolation, limits and protected paths. A
 // run's record can raise what the operator asks for, but never lower it.
-func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Request) (hunt.Pipeline, error) {
+func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Request, roles []role.Definition) (hunt.Pipeline, error) {
 	level, limits, err := f.sandbox.resolve(a.settings)
 	if err != nil {
 		return hunt.Pipeline{}, err
@@ -163,8 +181,12 @@ func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Reque
 	if _, err := manager.FindEngine(request.BuildIsolation); err != nil {
 		request.BuildIsolation = request.Isolation // the stronger engine will do
 	}
+	agency, err := a.agency(ctx, f.models, &request.Agents, roles)
+	if err != nil {
+		return hunt.Pipeline{}, err
+	}
 	access, err := f.egress.access(ctx, a.settings.Egress)
-	return hunt.Pipeline{Manager: manager, Access: access, Roots: a.roots(access), Mirrors: a.dirs.Mirrors(), Version: version(), Show: a.emit()}, err
+	return hunt.Pipeline{Manager: manager, Agency: agency, Access: access, Roots: a.roots(access), Mirrors: a.dirs.Mirrors(), Version: version(), Show: a.emit()}, err
 }
 
 func (a *app) finishHunt(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, request hunt.Request, format *choice) error {
@@ -179,7 +201,7 @@ func (a *app) finishHunt(ctx context.Context, pipeline hunt.Pipeline, dir *run.D
 	if len(result.Failing()) > 0 {
 		return exitFindings
 	}
-	return nil
+	return modelFailure(result.ModelFailure)
 }
 
 func (a *app) presentHunt(format *choice, result report.Hunt) error {
@@ -208,12 +230,12 @@ func (a *app) presentCrashes(format *choice, result crashes, document any, show 
 }
 
 func (a *app) resumeHunt(ctx context.Context, cmd *cobra.Command, dir *run.Dir, f *runFlags, search *searchFlags) error {
-	pipeline, request, err := a.reopenHunt(ctx, dir, f)
+	pipeline, request, err := a.reopenHunt(ctx, dir, f, hunt.Roles())
 	if err != nil {
 		return err
 	}
 	if f.apply || f.branch != "" {
-		return fault.Input("a hunt has no patch to deliver; prove one with `caulk verify`, and apply it with `git apply`")
+		return fault.Input("a hunt has no patch to deliver; `caulk patch --apply` writes and applies one, and `caulk verify` proves your own")
 	}
 	if err := search.applyTo(ctx, &request); err != nil {
 		return err
@@ -234,11 +256,11 @@ func (a *app) resumeHunt(ctx context.Context, cmd *cobra.Command, dir *run.Dir, 
 	return a.finishHunt(ctx, pipeline, dir, request, f.format)
 }
 
-func (a *app) reopenHunt(ctx context.Context, dir *run.Dir, f *runFlags) (hunt.Pipeline, hunt.Request, error) {
+func (a *app) reopenHunt(ctx context.Context, dir *run.Dir, f *runFlags, roles []role.Definition) (hunt.Pipeline, hunt.Request, error) {
 	request, err := hunt.RequestOf(dir)
 	if err != nil {
 		return hunt.Pipeline{}, request, err
 	}
-	pipeline, err := a.huntPipeline(ctx, f, &request)
+	pipeline, err := a.huntPipeline(ctx, f, &request, roles)
 	return pipeline, request, err
 }

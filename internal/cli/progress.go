@@ -84,6 +84,8 @@ func printEvent(t report.Terminal, event run.Event) {
 		t.Line("", report.Cell{Style: report.Yellow, Text: "warning:"}, report.Cell{Text: event.Message})
 	case run.Found:
 		t.Line("", report.Cell{Style: report.Red, Text: "bug"}, report.Cell{Text: event.Message})
+	case run.Action:
+		t.Line("  ", report.Cell{Style: report.Dim, Text: event.Step}, report.Cell{Text: event.Message})
 	case run.Note:
 		t.Textf(report.Dim, "%s", event.Message)
 	}

@@ -7,9 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
@@ -35,7 +37,7 @@ func (a *app) protected(recorded []string) []string {
 }
 
 // reopenFix lets a run's record raise the isolation that the operator's settings ask for, but never lower it.
-func (a *app) reopenFix(ctx context.Context, dir *run.Dir, f *runFlags) (pipeline fix.Pipeline, request fix.Request, err error) {
+func (a *app) reopenFix(ctx context.Context, dir *run.Dir, f *runFlags, roles []role.Definition) (pipeline fix.Pipeline, request fix.Request, err error) {
 	if err := dir.Load(run.RequestFile, &request); err != nil {
 		return pipeline, request, fault.Input("%w", err)
 	}
@@ -46,12 +48,14 @@ func (a *app) reopenFix(ctx context.Context, dir *run.Dir, f *runFlags) (pipelin
 	if f.sandbox.isolation.value == "" {
 		level = sandbox.Stronger(level, request.Isolation)
 	}
-	request.Isolation, request.Protected = level, a.protected(request.Protected)
+	request.Isolation, request.Protected, request.Weak = level, a.protected(request.Protected), f.weak
 	modules, err := a.goModules(ctx)
 	if err != nil {
 		return pipeline, request, err
 	}
-	pipeline, err = a.fixPipeline(ctx, modules, fix.AdvisoriesOf(dir, request), f.egress)
+	if pipeline, err = a.fixPipeline(ctx, modules, fix.AdvisoriesOf(dir, request), f.egress); err == nil {
+		pipeline.Agency, err = a.agency(ctx, f.models, &request.Agents, roles)
+	}
 	return pipeline, request, err
 }
 
@@ -74,13 +78,17 @@ func onlyForHunts(cmd *cobra.Command, names ...string) error {
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
-		Short: "Continue a run, deliver a finished fix, or hunt for longer",
+		Short: "Continue a run or its patching, deliver a finished fix, or hunt for longer",
 		Long:  "Continue a run after its last finished step, from its own copy of the source." + runHelp,
 		Args:  cobra.ExactArgs(1),
 	}
-	f, search := addRunFlags(cmd).withDelivery(cmd), addSearchFlags(cmd, "fuzz for this long from now (default: what is left of the hunt's time)")
+	f, search := addRunFlags(cmd).withDelivery(cmd).withModel(cmd), addSearchFlags(cmd, "fuzz for this long from now (default: what is left of the hunt's time)")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
+			if pending, found := patch.Pending(dir); found && !cmd.Flags().Changed("time") {
+				pending.Apply = f.apply
+				return a.patch(ctx, dir, pending, f)
+			}
 			if dir.Manifest.Kind == hunt.Kind {
 				return a.resumeHunt(ctx, cmd, dir, f, search)
 			}
@@ -94,7 +102,14 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
-	pipeline, request, err := a.reopenFix(ctx, dir, f)
+	roles := fix.Roles()
+	if result, finished := fix.Result(dir); finished && (f.apply || f.branch != "" || len(result.Unfixed) == 0) {
+		roles = nil // what is delivered is what was shown
+	}
+	pipeline, request, err := a.reopenFix(ctx, dir, f, roles)
+	if err == nil && pipeline.Agency.HasModel() {
+		err = fix.Reconsider(dir)
+	}
 	if err != nil {
 		return err
 	}

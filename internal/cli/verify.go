@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/hunt"
@@ -21,13 +22,14 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Put a patch to the proof, or replay a run's own",
 		Long: `Climb a whole proof in fresh sandboxes, from the source that the run keeps. For a
 fix that is its own patch, or another. For a hunt it is anybody's patch for one
-bug: vet, build, replay, test, compare coverage, fuzz again.
+bug: vet, build, replay, test, compare coverage, fuzz again and, with a model,
+set a fresh agent on it.
 
 The exit status is 0 only if the change is proven.` + runHelp,
 		Example: "  caulk verify last\n  git diff >fix.diff && caulk verify last --bug 3f2a --diff fix.diff",
 		Args:    cobra.ExactArgs(1),
 	}
-	f, length := addRunFlags(cmd), config.Duration(time.Minute)
+	f, length := addRunFlags(cmd).withModel(cmd), config.Duration(time.Minute)
 	diffFile := cmd.Flags().String("diff", "", "prove the change in this `file`")
 	bug := cmd.Flags().String("bug", "", "the `ID` of the bug that it fixes, or the start of it")
 	cmd.Flags().Var(&length, "time", "how long to fuzz the patched code")
@@ -50,7 +52,7 @@ The exit status is 0 only if the change is proven.` + runHelp,
 }
 
 func (a *app) verifyFix(ctx context.Context, dir *run.Dir, diff []byte, f *runFlags) error {
-	pipeline, request, err := a.reopenFix(ctx, dir, f)
+	pipeline, request, err := a.reopenFix(ctx, dir, f, nil)
 	if err != nil {
 		return err
 	}
@@ -75,7 +77,7 @@ func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim hunt.Claim, f
 	if claim.Diff == nil {
 		return fault.Input("name the patch with --diff FILE; `git diff >FILE` writes one")
 	}
-	pipeline, request, err := a.reopenHunt(ctx, dir, f)
+	pipeline, request, err := a.reopenHunt(ctx, dir, f, []role.Definition{role.Challenger.Definition})
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,15 @@ func decode(file string, data []byte, v any) error {
 	return nil
 }
 
+// DecodeFile reads a YAML file as settings are read.
+func DecodeFile(name string, v any) error {
+	data, err := ReadFile(name, maxSettingsBytes)
+	if err != nil {
+		return err
+	}
+	return decode(name, data, v)
+}
+
 func decodeDocument(data []byte, v any) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var document, second yaml.Node

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Fuzz says how a project is built for hunting, and what is known about it.
@@ -88,15 +89,24 @@ type Root struct {
 // IsHost reports whether the project names no root of its own.
 func (r Root) IsHost() bool { return r.Image == "" && len(r.Packages) == 0 }
 
+// packageName matches no option, pattern, path or request to remove a package.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
+
+// CheckPackages makes sure that each name is that of a Debian package.
+func CheckPackages(names []string) error {
+	for _, name := range names {
+		if !packageName.MatchString(name) {
+			return fault.Input("packages: %q is not the name of a Debian package; write names such as zlib1g-dev", text.Shorten(name, 80))
+		}
+	}
+	return nil
+}
 
 // normalized also takes several packages in one entry.
 func (r Root) normalized(file string) (Root, error) {
 	r.Packages = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(r.Packages, " "), ",", " ")))
-	for _, name := range r.Packages {
-		if !packageName.MatchString(name) {
-			return r, fault.Input("%s: packages: %q is not the name of a Debian package; write names such as zlib1g-dev", file, name)
-		}
+	if err := CheckPackages(r.Packages); err != nil {
+		return r, fault.Input("%s: %w", file, err)
 	}
 	if r.Image = strings.TrimSpace(r.Image); r.Image != "" && len(r.Packages) > 0 {
 		return r, fault.Input("%s: both image and packages are set; keep one, or install the packages in the image", file)

@@ -24,6 +24,9 @@ type Operator struct {
 	ProtectedPaths []string   `yaml:"protected_paths"`
 	VEX            []string   `yaml:"vex"`
 	Repositories   []Override `yaml:"repositories"`
+	// Models are by name. The one named default serves every role that names no other.
+	Models map[string]Model `yaml:"models"`
+	Agents Agents           `yaml:"agents"`
 
 	// File is where the settings came from; empty if there is no file.
 	File string `yaml:"-"`
@@ -73,11 +76,31 @@ func LoadOperator(file string, dirs Dirs) (Operator, error) {
 		return Operator{}, err
 	}
 	for i, name := range settings.VEX {
-		if !filepath.IsAbs(name) {
-			settings.VEX[i] = filepath.Join(filepath.Dir(settings.File), name)
+		settings.VEX[i] = settings.path(name)
+	}
+	for name, model := range settings.Models {
+		model.Key.File = settings.path(model.Key.File)
+		for header, value := range model.Headers {
+			value.File = settings.path(value.File)
+			model.Headers[header] = value
 		}
+		if strings.Contains(model.CLI.Program, "/") {
+			model.CLI.Program = settings.path(model.CLI.Program)
+		}
+		settings.Models[name] = model
 	}
 	return settings, settings.check()
+}
+
+// path resolves a name in the settings, which starts from their file or from ~/.
+func (o *Operator) path(name string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
+		return filepath.Join(home, name[2:])
+	}
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(o.File), name)
 }
 
 func (o *Operator) check() error {
@@ -93,6 +116,11 @@ func (o *Operator) check() error {
 		}
 		if err := override.normalize(o.File); err != nil {
 			return err
+		}
+		override.Orders, override.Instructions = override.Instructions, nil
+		for dir, project := range override.Projects {
+			project.Orders, project.Instructions = project.Instructions, nil
+			override.Projects[dir] = project
 		}
 	}
 	return checkVersion(o.File, o.Version)

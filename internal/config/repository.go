@@ -37,6 +37,9 @@ type Project struct {
 	Ignore   []Ignore          `yaml:"ignore" json:"ignore,omitempty"`
 	Root     `yaml:",inline"`
 	Fuzz     Fuzz `yaml:"fuzz" json:"fuzz,omitzero"`
+	// Instructions are the repository's own, and Orders those of the operator's entries for it.
+	Instructions Instructions `yaml:"instructions" json:"instructions,omitempty"`
+	Orders       Instructions `yaml:"-" json:"operator_instructions,omitempty"`
 }
 
 // Service is a command that runs beside the tests.
@@ -188,6 +191,7 @@ func (p Project) overlaid(top Project) Project {
 		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
 		Services: orElse(top.Services, p.Services),
 		Env:      env, Ignore: slices.Concat(p.Ignore, top.Ignore),
+		Instructions: p.Instructions.joined(top.Instructions), Orders: p.Orders.joined(top.Orders),
 	}
 }
 

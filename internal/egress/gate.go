@@ -45,6 +45,8 @@ type Gate struct {
 
 	direct, proxied *http.Transport
 	relayGate       *Gate
+	// Quota, if it is set before the gate is used, is asked about every request, and refuses it with an error.
+	Quota func() error
 
 	mu      sync.Mutex
 	failure error
@@ -77,7 +79,7 @@ func (g *Gate) record(decision Decision) {
 	g.log(decision)
 }
 
-func (g *Gate) refuseMalformed(raw string, err error) error {
+func (g *Gate) refuse(raw string, err error) error {
 	decision := Decision{Destination: text.Shorten(raw, 80), Reason: err.Error()}
 	g.record(decision)
 	return Refusal{decision}
@@ -88,11 +90,11 @@ func (g *Gate) refuseMalformed(raw string, err error) error {
 func (g *Gate) Lookup(name string) []uint16 {
 	host, err := ParseHost(name)
 	if err != nil {
-		_ = g.refuseMalformed(name, err)
+		_ = g.refuse(name, err)
 		return nil
 	}
 	ports := g.policy.Ports(host)
-	if len(ports) == 0 {
+	if len(ports) == 0 && (g.Quota == nil || g.Quota() == nil) { // an allowed name counts once it is dialled
 		decision := g.policy.Decide(Destination{host, portHTTPS})
 		decision.Destination = host.String()
 		g.record(decision)
@@ -158,6 +160,11 @@ func (g *Gate) resolve(ctx context.Context, h Host) ([]netip.Addr, error) {
 
 // admit checks d, logs the decision, and turns a refusal into an error.
 func (g *Gate) admit(ctx context.Context, d Destination, scheme string) (Decision, *url.URL, error) {
+	if g.Quota != nil {
+		if err := g.Quota(); err != nil {
+			return Decision{}, nil, g.refuse(d.String(), err)
+		}
+	}
 	decision, upstream, err := g.check(ctx, d, scheme)
 	g.record(decision)
 	if !decision.Allowed {
@@ -197,7 +204,7 @@ func (g *Gate) noteFailure(ctx context.Context, destination string, err error) {
 func (g *Gate) dial(ctx context.Context, address string) (net.Conn, error) {
 	d, err := ParseDestination(address, 0)
 	if err != nil {
-		return nil, g.refuseMalformed(address, err)
+		return nil, g.refuse(address, err)
 	}
 	decision, upstream, err := g.admit(ctx, d, schemeOf(d))
 	if err != nil {

@@ -80,7 +80,7 @@ func routeOf(ctx context.Context) route {
 func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 	d, err := DestinationOf(request.URL)
 	if err != nil {
-		return nil, g.refuseMalformed(request.URL.Host, err)
+		return nil, g.refuse(request.URL.Host, err)
 	}
 	decision, upstream, err := g.admit(request.Context(), d, request.URL.Scheme)
 	if err != nil {

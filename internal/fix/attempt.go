@@ -14,7 +14,9 @@ import (
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // attempt is one set of bumps, made and put to the proof.
@@ -38,7 +40,7 @@ func (j *job) try(ctx context.Context, number int, bumps []fixer.Bump) (attempt,
 		if number > 1 {
 			j.emit.Notef("narrowing down: attempt %d", number)
 		}
-		return j.resolve(ctx, attempt{Bumps: bumps, dir: dir})
+		return j.resolve(ctx, attempt{Bumps: bumps, dir: dir}, j.source, j.before)
 	})
 	if a.dir = dir; err != nil || a.Refusal != "" {
 		return a, err
@@ -47,18 +49,20 @@ func (j *job) try(ctx context.Context, number int, bumps []fixer.Bump) (attempt,
 	if err != nil {
 		return a, err
 	}
-	a.proof, err = j.prove(ctx, claim{diff: diff, clears: fixer.Cleared(j.before.Findings, bumps), dir: dir, baselineDir: "baseline"})
+	a.proof, err = j.prove(ctx, claim{diff: diff, clears: fixer.Cleared(j.before.Findings, bumps), dir: dir, baselineDir: baselineDir})
+	j.proofs[proof.DigestOf(diff)] = a.proof
 	return a, err
 }
 
-func (j *job) resolve(ctx context.Context, a attempt) (attempt, error) {
+// resolve makes the bumps on base, which scanned gives the findings of. The diff is against the source.
+func (j *job) resolve(ctx context.Context, a attempt, base tree.Tree, scanned scan.Result) (attempt, error) {
 	log, err := j.dir.CreateLog(path.Join(a.dir, "upgrade.log"))
 	if err != nil {
 		return a, err
 	}
 	defer log.Close()
 	end := j.emit.Begin("upgrade " + text.List(describe(a.Bumps), 3))
-	resolution, err := j.fixer.Resolve(ctx, j.source, j.before, a.Bumps, log)
+	resolution, err := j.fixer.Resolve(ctx, base, scanned, a.Bumps, log)
 	_, refused := errors.AsType[golang.Refusal](err)
 	if _, limited := errors.AsType[sandbox.LimitError](err); refused || limited {
 		a.Refusal = err.Error()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
@@ -26,10 +27,12 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 		Fixed: []finding.Finding{}, Unfixed: []finding.Explained{}, Introduced: []finding.Finding{},
 		Ignored: j.before.Ignored, NotChecked: j.before.NotChecked, Incomplete: j.before.Incomplete(),
 		Changes: []fixer.Move{}, Files: []string{}, Notes: slices.Clone(j.before.Warnings),
+		Repairs: outcome.repairs, Agents: agent.SummaryOf(j.dir),
 	}
 	var err error
 	if outcome.proven.Bumps != nil {
 		result.Patch = patchFile
+		_ = os.Remove(j.dir.File(candidateFile)) // from before a model was asked
 		err = j.adopt(ctx, outcome.proven, patchFile, &result)
 	} else if outcome.candidate.Bumps != nil {
 		result.Candidate = candidateFile
@@ -41,7 +44,7 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 	fixed := finding.NewSet(result.Fixed)
 	result.NotSelected = fixed.Without(finding.NewSet(selected).Without(j.before.Findings))
 	for _, f := range fixed.Without(selected) {
-		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome)})
+		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome) + whyUnrepaired(f, outcome.repairs)})
 	}
 	return result, errors.Join(j.dir.Save(proofFile, result.Proof), j.dir.Write(summaryFile, result.Markdown()))
 }
@@ -99,9 +102,26 @@ func whyUnfixed(f finding.Finding, plan fixer.Plan, outcome narrowed) string {
 	return "no upgrade that was proven clears it"
 }
 
+func whyUnrepaired(f finding.Finding, repairs []report.Repair) string {
+	for _, r := range repairs {
+		if r.Package == golang.PackageToRaise(f) && r.Path == f.Path && r.Reason != "" {
+			return "\nan agent could not mend that: " + r.Reason
+		}
+	}
+	return ""
+}
+
+// Reconsider has a finished run that left findings go on to repair them, if it has not been delivered. All else that it did is kept.
+func Reconsider(dir *run.Dir) error {
+	if result, finished := Result(dir); !finished || len(result.Unfixed) == 0 || result.Applied || result.Branch != "" {
+		return nil
+	}
+	return os.Remove(dir.File(resultFile))
+}
+
 // located gives a stored result the paths of where its run is now.
 func located(result report.Fix, dir *run.Dir) report.Fix {
-	result.Run = dir.Path
+	result.Run, result.Agents = dir.Path, agent.SummaryOf(dir)
 	for _, name := range []*string{&result.Patch, &result.Candidate, &result.Summary} {
 		if *name != "" {
 			*name = dir.File(filepath.Base(*name))

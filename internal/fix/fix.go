@@ -20,6 +20,7 @@ const Kind = "fix"
 // The files of a run. docs/runs.md describes them.
 const (
 	advisoriesDir = "advisories"
+	baselineDir   = "baseline"
 	scanFile      = "scan.json"
 	planFile      = "plan.json"
 	egressFile    = "egress.jsonl"
@@ -74,6 +75,9 @@ func (j *job) fix(ctx context.Context) (report.Fix, error) {
 	}
 	outcome, err := narrow(plan.Proposals, func(number int, bumps []fixer.Bump) (attempt, error) { return j.try(ctx, number, bumps) })
 	if err != nil {
+		return report.Fix{}, err
+	}
+	if err := j.repair(ctx, selected, &outcome); err != nil {
 		return report.Fix{}, err
 	}
 	return j.conclude(ctx, selected, plan, outcome)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
@@ -18,6 +19,7 @@ import (
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -41,6 +43,9 @@ type Request struct {
 	Limits     sandbox.Limits   `json:"limits"`
 	Apply      bool             `json:"apply"`
 	Branch     string           `json:"branch,omitempty"`
+	Agents     agent.Choice     `json:"agents,omitzero"`
+	// Weak lets a model's shell and code run at Isolation. Only the flag asks for it.
+	Weak bool `json:"-"`
 }
 
 // Pipeline holds what fixing needs from the machine and its operator.
@@ -51,6 +56,7 @@ type Pipeline struct {
 	Modules gotool.Modules
 	// Library is that of AdvisoriesOf.
 	Library *advisory.Library
+	Agency  agent.Agency
 	Version string
 	Show    run.Emit
 }
@@ -75,10 +81,14 @@ type job struct {
 	source  tree.Tree
 	fixer   golang.Fixer
 	before  scan.Result
+	// asked is the level of the request, which Isolation may be raised from.
+	asked sandbox.Level
+	// proofs are by the digest of their diff.
+	proofs map[string]proof.Proof
 }
 
 func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job, error) {
-	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show)}
+	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), asked: request.Isolation, proofs: map[string]proof.Proof{}}
 	j.Library.Emit = j.emit
 	j.Boxes.Level, j.Boxes.Limits, j.Boxes.Name = request.Isolation, request.Limits, path.Base(request.Checkout.Root)
 	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(egressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
 )
 
 const (
@@ -22,6 +23,8 @@ type narrowed struct {
 	proven, candidate attempt
 	// setbacks holds, by proposal, the bumps that did not hold, highest first.
 	setbacks map[int][]setback
+	// repairs are what agents made of those.
+	repairs []report.Repair
 }
 
 type setback struct {

@@ -2,17 +2,20 @@ package fix
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
@@ -26,6 +29,7 @@ type claim struct {
 	clears []finding.Finding
 	// dir takes the proof's files, and baselineDir those of the unchanged code.
 	dir, baselineDir string
+	byModel          bool
 }
 
 // prover climbs the ladder for one claim.
@@ -69,12 +73,13 @@ func (p *prover) nameInputs(ctx context.Context) error {
 	p.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(p.claim.diff),
 		Root: p.Boxes.Root.String(), Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
-		Tools: map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
+		WeakIsolation: p.claim.byModel && sandbox.Stronger(p.Isolation, role.Repairer.Isolation) != p.Isolation,
+		Tools:         map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
 	}
 	return err
 }
 
-func (p *prover) vet(context.Context) error {
+func (p *prover) vet(ctx context.Context) error {
 	return p.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (proof.Judgement, error) {
 		var err error
 		if p.changed, err = change.Apply(p.source, p.claim.diff); err != nil {
@@ -86,8 +91,9 @@ func (p *prover) vet(context.Context) error {
 		}
 		p.inventory = gomod.Read(p.changed, p.Scan.Scope)
 		p.affected = p.fixer.Affected(p.inventory, edits)
-		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected)})
-		return proof.Judgement{Objections: change.Reasons(objections), Detail: text.Count(len(edits), "file") + " changed"}, err
+		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel})
+		refusals, hookErr := p.Agency.Hook.Objections(ctx, p.dir.Path, p.claim.diff)
+		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
 	})
 }
 

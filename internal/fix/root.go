@@ -6,10 +6,8 @@ import (
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 )
-
-// goPackages are what go needs in a Debian root, for cgo and the stand-in repository.
-var goPackages = []string{"gcc", "g++", "libc6-dev", "make", "pkg-config", "git"}
 
 // useRoot has builds and tests run on the root that the repository asks for.
 func (j *job) useRoot(ctx context.Context) error {
@@ -22,7 +20,7 @@ func (j *job) useRoot(ctx context.Context) error {
 	}
 	roots := j.Roots
 	roots.Level, roots.Emit, roots.LogEgress = j.Isolation, j.emit, j.Boxes.LogEgress
-	j.Boxes.Root, err = roots.ForRun(ctx, j.dir, wanted, goPackages)
+	j.Boxes.Root, err = roots.ForRun(ctx, j.dir, wanted, gobox.Packages())
 	j.fixer.Boxes.Root = j.Boxes.Root
 	return err
 }

@@ -33,7 +33,10 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, dif
 	if err := j.checkRecord(ctx, result); err != nil {
 		return proof.Proof{}, err
 	}
-	c := claim{diff: diff}
+	c := claim{diff: diff, byModel: diff == nil && result.ByModel()}
+	if len(result.Repairs) > 0 { // a diff that is handed in may be a model's too
+		j.distrustBuilds()
+	}
 	if c.clears, err = j.findingsToClear(result); err != nil {
 		return proof.Proof{}, err
 	}

@@ -45,6 +45,14 @@ type Target struct {
 	// Name is that of the workspace.
 	Name     string
 	Settings config.Project
+	// Added are C and C++ harnesses that the project's own build knows nothing of.
+	Added []Addition
+}
+
+// Addition is a harness's file, and the words that it is compiled with. Its paths start at the root.
+type Addition struct {
+	File string   `json:"file"`
+	Link []string `json:"link,omitempty"`
 }
 
 // Root is where Files are in a sandbox.
@@ -128,6 +136,8 @@ type Language interface {
 	Regression(t Target, h Harness, id string, input []byte) tree.Edits
 	// Objection says why an edit to a file would blind the harnesses, or returns "".
 	Objection(t Target, edit Edit) string
+	// Misfit says why an edit that adds a harness could affect more than that harness, or returns "".
+	Misfit(edit Edit) string
 	// Fixtures returns the files that make up the harnesses and their build, and nothing else.
 	Fixtures(t Target) []string
 }

@@ -1,11 +1,5 @@
 package fuzz
 
-import (
-	"io"
-
-	"github.com/caulk-project/caulk/internal/text"
-)
-
 // Tail is a writer that keeps the end of a stream.
 type Tail struct {
 	limit int
@@ -24,16 +18,3 @@ func (t *Tail) Write(p []byte) (int, error) {
 
 // Bytes returns what is kept.
 func (t *Tail) Bytes() []byte { return t.data[max(len(t.data)-t.limit, 0):] }
-
-// EachLine returns a writer that calls read with every whole line.
-func EachLine(read func(line string)) io.Writer { return &lineWriter{read: read} }
-
-type lineWriter struct {
-	lines text.Lines
-	read  func(line string)
-}
-
-func (w *lineWriter) Write(p []byte) (int, error) {
-	w.lines.Feed(p, func(line []byte) { w.read(string(line)) })
-	return len(p), nil
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -61,7 +62,7 @@ func Replay(box *sandbox.Sandbox, engine Engine, symbols *Symbols, h Harness, in
 	watchdog := time.AfterFunc(6*HangLimit, giveUp)
 	defer watchdog.Stop()
 	tails, begun, passed := []*Tail{NewTail(maxOutputBytes)}, 0, 0
-	output := EachLine(func(line string) {
+	output := text.EachLine(func(line string) {
 		if begun < len(inputs) && trial.Begins(line) {
 			if begun++; begun > 1 {
 				tails = append(tails, NewTail(maxOutputBytes))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -140,7 +141,7 @@ func (s *Session) Left() time.Duration {
 // the output if the fuzzer died, and nil if it ended in order or was ended.
 func (s *Session) Exec(command sandbox.Command, read func(line string)) ([]byte, error) {
 	tail := NewTail(128 << 10)
-	command.Stdout, command.Kill, command.Service = io.MultiWriter(tail, EachLine(read)), s.over.Done(), true
+	command.Stdout, command.Kill, command.Service = io.MultiWriter(tail, text.EachLine(read)), s.over.Done(), true
 	status, err := s.Box.Exec(command)
 	_, _ = s.Log.Write(tail.Bytes())
 	if err != nil || status == 0 || s.over.Err() != nil {

@@ -20,6 +20,8 @@ import (
 type build struct {
 	Harnesses []fuzz.Harness `json:"harnesses"`
 	NotBuilt  []string       `json:"not_built,omitempty"`
+	// Written counts the harnesses by agents that it was built with.
+	Written int `json:"written,omitempty"`
 
 	job     *job
 	name    string
@@ -36,11 +38,15 @@ type recipe struct {
 	// only are the languages to build; all if empty.
 	only    []string
 	measure bool
+	// added are harnesses on trial.
+	added []fuzz.Addition
 }
 
 func (j *job) buildOf(r recipe) *build {
-	target := j.target(r.files)
-	return &build{job: j, name: r.name, target: target, code: crash.Code{Root: target.Root(), Harnesses: j.fixtures(r.files)}}
+	origin := j.Origin
+	origin.added = slices.Concat(origin.added, r.added)
+	target := origin.target(r.files)
+	return &build{job: j, name: r.name, target: target, Written: len(origin.added), code: crash.Code{Root: target.Root(), Harnesses: origin.fixtures(r.files)}}
 }
 
 // snapshot starts with the run's key, by which `caulk gc` knows it.
@@ -105,7 +111,7 @@ func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Tar
 	if err != nil {
 		return nil, err
 	}
-	shop.Proving = proving
+	shop.Proving, shop.Level = proving, j.BuildIsolation
 	box, err := language.Open(ctx, shop, target, log)
 	if err == nil && j.Revision.Commit != "" {
 		if err = box.StandInForGit(j.Revision.Tag, log); err != nil {
@@ -115,20 +121,30 @@ func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Tar
 	return box, err
 }
 
-func (b *build) compile(ctx context.Context, language fuzz.Language, measure bool, log io.Writer) ([]fuzz.Harness, error) {
-	box, err := b.job.bench(ctx, language, b.target, measure, log)
+// setUp is bench with the target's `setup` done.
+func (b *build) setUp(ctx context.Context, language fuzz.Language, proving bool, log io.Writer) (*fuzz.Box, error) {
+	box, err := b.job.bench(ctx, language, b.target, proving, log)
 	if err != nil {
 		return nil, err
 	}
-	defer box.Release()
 	for _, layer := range b.job.Settings.Layers(b.target.Scope) {
 		for _, line := range layer.Setup {
 			command := sandbox.Command{Args: sandbox.Shell(line), Dir: layer.Dir, Env: slices.Concat(box.Online, b.target.Env())}
 			if err := fuzz.Run(box.Sandbox, "setup", command, log); err != nil {
+				box.Release()
 				return nil, err
 			}
 		}
 	}
+	return box, nil
+}
+
+func (b *build) compile(ctx context.Context, language fuzz.Language, measure bool, log io.Writer) ([]fuzz.Harness, error) {
+	box, err := b.setUp(ctx, language, measure, log)
+	if err != nil {
+		return nil, err
+	}
+	defer box.Release()
 	harnesses, err := language.Build(box, b.target, measure, log)
 	if len(harnesses) == 0 {
 		return nil, err
@@ -144,7 +160,8 @@ func (b *build) compile(ctx context.Context, language fuzz.Language, measure boo
 func (j *job) ownBuild(ctx context.Context) (*build, error) {
 	r := recipe{name: "own", files: j.source}
 	b := j.buildOf(r)
-	if j.dir.Load(buildFile, b) == nil && len(b.Harnesses) > 0 && !slices.ContainsFunc(b.Harnesses, func(h fuzz.Harness) bool {
+	b.Written = 0
+	if j.dir.Load(buildFile, b) == nil && len(b.Harnesses) > 0 && b.Written == len(j.added) && !slices.ContainsFunc(b.Harnesses, func(h fuzz.Harness) bool {
 		return h.Name != fuzz.SafeName(h.Name) || !j.Manager.HasSnapshot(b.snapshot(h.Language))
 	}) {
 		return b, nil

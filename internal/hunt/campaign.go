@@ -108,7 +108,7 @@ func (c *campaign) next(left time.Duration) (*contender, time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	able := slices.DeleteFunc(slices.Clone(c.contenders), func(h *contender) bool { return h.failure != nil })
-	if len(able) == 0 || left < min(shortestSession/2, c.length/2) {
+	if len(able) == 0 || left <= min(shortestSession/2, c.length/2) {
 		return nil, 0
 	}
 	next := slices.MinFunc(able, func(a, b *contender) int { return cmp.Compare(a.share, b.share) })

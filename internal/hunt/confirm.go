@@ -24,6 +24,8 @@ type sighting struct {
 	harness        fuzz.Harness
 	input, output  []byte
 	crashed, tries int
+	// by is the agent that submitted the input, if one did, and claim its reason.
+	by, claim string
 }
 
 // repeat tries an input three times, or more if it is flaky, and returns each distinct crash.
@@ -110,6 +112,7 @@ func unreproduced(b *build, find candidate) []sighting {
 }
 
 func (j *job) announce(bug report.Bug) {
+	defer j.desk.take(bug)
 	message := fmt.Sprintf("%s %s", bug.ID, bug.Title())
 	if bug.File != "" {
 		message += " (" + bug.Site().Place() + ")"

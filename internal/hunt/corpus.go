@@ -144,3 +144,12 @@ func (j *job) keepCorpora(b *build) error {
 	}
 	return nil
 }
+
+// inputs returns the entries as a harness takes them.
+func (c *corpus) inputs(h fuzz.Harness) ([][]byte, error) {
+	entries, err := c.entries()
+	for i, entry := range entries {
+		entries[i] = languageOf(h).Input(h, entry)
+	}
+	return entries, err
+}

@@ -7,7 +7,6 @@ package hunt
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
@@ -43,7 +42,7 @@ func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (resul
 	defer j.close()
 	stopBeating := j.pulse.beat(j)
 	err = j.hunt(ctx, working)
-	if errors.Is(context.Cause(working), run.ErrStopped) {
+	if isStop(working, err) {
 		err = run.ErrStopped
 	}
 	stopBeating()
@@ -53,14 +52,12 @@ func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (resul
 
 // hunt goes on confirming what has been found when only working has ended.
 func (j *job) hunt(ctx, working context.Context) error {
-	if left := j.Time - time.Duration(j.pulse.read().Fuzzed)*time.Millisecond; left > 0 && !j.hasEnough() {
-		built, err := j.ownBuild(working)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(j.search(ctx, working, built, left), j.keepCorpora(built)); err != nil {
-			return err
-		}
+	search := j.searchWithAgents
+	if !j.team.HasModel() {
+		search = func(ctx, working context.Context) error { return j.searchUntil(ctx, working, j.Time, nil) }
+	}
+	if err := search(ctx, working); err != nil {
+		return err
 	}
 	for _, step := range []func(context.Context) error{j.compareWithBase, j.bisect, j.askUpstream} {
 		if err := step(working); err != nil {

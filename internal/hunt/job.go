@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/egress/preset"
@@ -15,6 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz/golang"
 	"github.com/caulk-project/caulk/internal/fuzz/rust"
 	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -41,10 +43,13 @@ type Request struct {
 	// Corpus is the directory that the corpus comes from and goes back to.
 	Corpus string `json:"corpus"`
 	// Since is the commit that new bugs are told from old ones by.
-	Since     string   `json:"since,omitempty"`
-	Bisect    bool     `json:"bisect,omitempty"`
-	Novelty   bool     `json:"novelty,omitempty"`
-	Protected []string `json:"protected_paths,omitempty"`
+	Since     string       `json:"since,omitempty"`
+	Bisect    bool         `json:"bisect,omitempty"`
+	Novelty   bool         `json:"novelty,omitempty"`
+	Protected []string     `json:"protected_paths,omitempty"`
+	Agents    agent.Choice `json:"agents,omitzero"`
+	// Pause stops the run before each wave of finders.
+	Pause bool `json:"pause,omitempty"`
 	// Isolation is the level of fuzzers and reproducers, and BuildIsolation that of builds and tests.
 	Isolation      sandbox.Level  `json:"isolation"`
 	BuildIsolation sandbox.Level  `json:"build_isolation"`
@@ -62,6 +67,7 @@ type Pipeline struct {
 	Manager *sandbox.Manager
 	Access  preset.Access
 	Roots   image.Roots
+	Agency  agent.Agency
 	// Mirrors keeps copies of remote repositories.
 	Mirrors string
 	Version string
@@ -76,9 +82,18 @@ type job struct {
 	emit run.Emit
 
 	archive io.Closer
-	source  tree.Tree
-	ledger  *ledger
-	pulse   *pulse
+	// source is pristine with the written harnesses.
+	pristine, source tree.Tree
+	written          []report.WrittenHarness
+	ledger           *ledger
+	pulse            *pulse
+	// histories carry what was learnt about harnesses from one stage of fuzzing to the next.
+	histories map[string]fuzz.History
+
+	logEgress func(egress.Decision)
+	team      *agent.Team
+	desk      *desk
+	workrooms workrooms
 
 	rootOnce sync.Once
 	workshop fuzz.Workshop
@@ -90,24 +105,44 @@ func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
 	if j.ledger, err = loadLedger(dir, request); err != nil {
 		return nil, err
 	}
-	j.source, j.archive, err = dir.Source()
-	return j, err
+	if j.pristine, j.archive, err = dir.Source(); err != nil {
+		return nil, err
+	}
+	j.histories, j.workrooms.rooms = map[string]fuzz.History{}, map[string]agent.Place{}
+	j.logEgress = egress.Journal(func(d egress.Decision) { dir.Append("egress.jsonl", d) }, func(message string) { j.emit.Warnf("%s", message) })
+	// Roles have floors of their own, which only the operator's level raises.
+	j.team = p.Agency.Team(agent.Site{
+		Dir: dir, Emit: j.emit, Manager: p.Manager, Isolation: j.BuildIsolation, Weak: j.IsWeak(), Limits: j.Limits, Settings: j.Settings.For(j.Scope), LogEgress: j.logEgress,
+	})
+	if dir.Has(PatchesDir) { // a diff that is handed in may be one of those
+		j.distrustBuilds()
+	}
+	if err := j.layHarnesses(); err != nil {
+		j.close()
+		return nil, err
+	}
+	return j, nil
 }
 
-func (j *job) close() { _ = j.archive.Close() }
+func (j *job) close() {
+	j.clearWorkrooms()
+	_ = j.archive.Close()
+}
 
 // shop prepares the root the first time that a sandbox needs it.
 func (j *job) shop(ctx context.Context) (fuzz.Workshop, error) {
 	j.rootOnce.Do(func() {
-		journal := egress.Journal(func(d egress.Decision) { j.dir.Append("egress.jsonl", d) }, func(message string) { j.emit.Warnf("%s", message) })
-		j.workshop = fuzz.Workshop{Manager: j.Manager, Level: j.BuildIsolation, Limits: j.Limits, Access: j.Access, LogEgress: journal}
+		j.workshop = fuzz.Workshop{Manager: j.Manager, Level: j.BuildIsolation, Limits: j.Limits, Access: j.Access, LogEgress: j.logEgress}
 		target := j.target(j.source)
 		var needed []string
 		for _, language := range detect(target) {
 			needed = append(needed, language.Packages()...)
 		}
+		if needed == nil { // a harness is about to be written
+			needed = j.languageFor(nil).Packages()
+		}
 		roots := j.Roots
-		roots.Level, roots.Emit, roots.LogEgress = j.BuildIsolation, j.emit, journal
+		roots.Level, roots.Emit, roots.LogEgress = j.BuildIsolation, j.emit, j.logEgress
 		j.workshop.Root, j.rootErr = roots.ForRun(ctx, j.dir, target.Settings.Root, needed)
 	})
 	return j.workshop, j.rootErr
@@ -125,7 +160,7 @@ func (o Origin) target(files tree.Tree) fuzz.Target {
 	}
 	own.KnownBugs = settings.Fuzz.KnownBugs
 	settings.Fuzz = own
-	return fuzz.Target{Files: files, Scope: o.Scope, Name: o.Name, Settings: settings}
+	return fuzz.Target{Files: files, Scope: o.Scope, Name: o.Name, Settings: settings, Added: o.added}
 }
 
 // fixtures are the files that belong to the harnesses, and not to the code that they test.
@@ -133,6 +168,9 @@ func (o Origin) fixtures(files tree.Tree) []string {
 	target, names := o.target(files), slices.Clone(o.DroppedIn)
 	for _, language := range detect(target) {
 		names = append(names, language.Fixtures(target)...)
+	}
+	for _, added := range o.added {
+		names = append(names, added.File)
 	}
 	return names
 }

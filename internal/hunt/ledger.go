@@ -17,6 +17,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // The bounds that keep a flood of crashes off the disk.
@@ -51,6 +52,11 @@ func loadLedger(dir *run.Dir, request Request) (*ledger, error) {
 		e.ID, e.faces = path.Base(path.Dir(name)), []crash.Crash{e.Crash}
 		e.nameFiles() // a run from elsewhere may name any
 		l.bugs = append(l.bugs, e)
+	}
+	for _, e := range l.bugs {
+		if l.byID(e.DuplicateOf) == nil { // its directory may have been removed
+			e.DuplicateOf = ""
+		}
 	}
 	return l, nil
 }
@@ -104,7 +110,12 @@ func (l *ledger) read(name string) ([]byte, error) {
 
 func (l *ledger) match(c crash.Crash) *entry {
 	for _, e := range l.bugs {
-		if slices.ContainsFunc(e.faces, func(face crash.Crash) bool { return crash.Same(face, c) }) {
+		if e.SplitFrom != "" && e.Site() == c.Site() && crash.Same(e.Crash, c) {
+			return e
+		}
+	}
+	for _, e := range l.bugs {
+		if e.SplitFrom == "" && slices.ContainsFunc(e.faces, func(face crash.Crash) bool { return crash.Same(face, c) }) {
 			return e
 		}
 	}
@@ -143,19 +154,26 @@ func (l *ledger) record(b *build, s sighting, behind string) (report.Bug, bool, 
 			return e.Bug, false, nil
 		}
 		return e.Bug, false, errors.Join(l.addInput(e, s.harness.Name, s.input), l.save(e))
-	default:
-		for _, name := range []string{e.Reproducer, e.Original} {
-			old, err := l.read(name)
-			if err := errors.Join(err, l.addInput(e, e.Harness, old)); err != nil {
-				return e.Bug, false, err
-			}
+	}
+	err := l.replace(b, e, s)
+	return e.Bug, true, err
+}
+
+// replace makes a sighting the bug's original input, and keeps those that it had.
+func (l *ledger) replace(b *build, e *entry, s sighting) error {
+	if e.Reproducer == "" {
+		e.FoundBy, e.Claim = s.by, text.Shorten(s.claim, 2000)
+	}
+	for _, name := range slices.DeleteFunc([]string{e.Reproducer, e.Original}, func(name string) bool { return name == "" }) {
+		old, err := l.read(name)
+		if err := errors.Join(err, l.addInput(e, e.Harness, old)); err != nil {
+			return err
 		}
 	}
 	e.meets(s)
 	e.nameFiles()
 	e.Minimised = false
-	err := errors.Join(l.dir.Write(e.Original, s.input), l.adopt(b, e, s))
-	return e.Bug, true, err
+	return errors.Join(l.dir.Write(e.Original, s.input), l.adopt(b, e, s))
 }
 
 // meets notes a sighting's crash, and reports whether it comes by a way not seen before.

@@ -38,7 +38,7 @@ func (j *job) minimiseBug(ctx context.Context, b *build, id string) error {
 	}
 	seen, err := l.repeat(smaller, nil)
 	for _, s := range seen {
-		if isAlike(s.Crash, bug.Crash) && s.crashed == s.tries {
+		if owner, _ := j.ledger.find(s.Crash); isAlike(s.Crash, bug.Crash) && s.crashed == s.tries && owner.ID == id {
 			return j.ledger.shrink(b, id, input, &s)
 		}
 	}

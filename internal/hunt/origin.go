@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -31,6 +33,9 @@ type Origin struct {
 	// DroppedIn are the files of a drop-in target, which lie over its source.
 	DroppedIn []string          `json:"dropped_in,omitempty"`
 	Settings  config.Repository `json:"settings"`
+
+	// added are the harnesses that agents have written.
+	added []fuzz.Addition
 }
 
 // Open reads the target that the operator named, and makes sure that it has something to hunt with.
@@ -55,9 +60,9 @@ func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator
 	if missing := target.Unmatched(); len(missing) > 0 {
 		return o, files, fault.Input("caulk.yaml: fuzz names %s, where there is no file that git does not ignore; correct the path", text.List(missing, 3))
 	}
-	if len(detect(target)) == 0 {
+	if len(detect(target)) == 0 && !p.Agency.Has(role.Harness.Definition) {
 		return o, files, fault.Input("%s has no harness: no Go Fuzz function, cargo-fuzz crate, OSS-Fuzz build.sh or fuzz.build in caulk.yaml\n"+
-			"run `caulk init` there, with `--harness FUNCTION` to write a first one", dir)
+			"run `caulk init` there, with `--harness FUNCTION` to write a first one; or name a model with --model, which writes its own", dir)
 	}
 	return o, files, nil
 }

@@ -105,7 +105,7 @@ func (p *pulse) show(j *job) {
 	message := ""
 	if fuzzing {
 		left := max(j.Time-time.Duration(now.Fuzzed)*time.Millisecond, 0).Round(time.Second)
-		message = fmt.Sprintf("%s executions (%s/s), coverage %d, %s, %s left,", report.Amount(executions), report.Amount(executions*1000/max(now.Fuzzed, 1)),
+		message = fmt.Sprintf("%s executions (%s/s), coverage %d, %s, %s left,", text.Amount(executions), text.Amount(executions*1000/max(now.Fuzzed, 1)),
 			coverage, text.Count(j.ledger.countNew(), "bug"), left)
 	}
 	j.emit.Send(run.Event{Kind: run.Progress, Message: message})

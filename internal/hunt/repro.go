@@ -23,16 +23,28 @@ func (j *job) buildWith(ctx context.Context, bug report.Bug) (*build, error) {
 	if bug.Behind == "" {
 		return j.ownBuild(ctx)
 	}
-	diff, err := j.ledger.read(bug.Behind)
+	files, err := j.filesWith(bug)
 	if err != nil {
 		return nil, err
 	}
-	files, err := change.Apply(j.source, diff)
-	if err != nil {
-		return nil, fault.Input("the run is damaged: %s: %w; start a new one", bug.Behind, err)
-	}
 	j.emit.Notef("this bug lies behind another; %s is applied first", j.dir.File(bug.Behind))
 	return j.buildAsStep(ctx, "build", "bugs/"+bug.ID+"/build.log", recipe{name: bug.ID, files: files})
+}
+
+// filesWith returns the source that has a bug.
+func (j *job) filesWith(bug report.Bug) (tree.Tree, error) {
+	if bug.Behind == "" {
+		return j.source, nil
+	}
+	diff, err := j.ledger.read(bug.Behind)
+	if err != nil {
+		return tree.Tree{}, err
+	}
+	files, err := change.Apply(j.source, diff)
+	if err != nil {
+		return files, fault.Input("the run is damaged: %s: %w; start a new one", bug.Behind, err)
+	}
+	return files, nil
 }
 
 func (b *build) harnessOf(bug report.Bug) (fuzz.Harness, error) {

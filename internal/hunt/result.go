@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/report"
@@ -44,8 +45,15 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 	var built build
 	_ = dir.Load(buildFile, &built) // there may be none yet
 	result := report.Hunt{
-		Run: dir.Path, Bugs: []report.Bug{}, Known: []report.Bug{}, Flaky: []report.Bug{}, Heartbeat: loadPulse(dir).read(), NotBuilt: built.NotBuilt,
-		Isolation: request.Isolation, WeakIsolation: request.IsWeak(), Revision: request.Revision, Scope: request.Scope, Since: request.Since,
+		Run: dir.Path, Bugs: []report.Bug{}, Known: []report.Bug{}, Flaky: []report.Bug{}, Duplicates: []report.Bug{}, Heartbeat: loadPulse(dir).read(), NotBuilt: built.NotBuilt,
+		Isolation: request.Isolation, WeakIsolation: request.IsWeak(), Revision: request.Revision, Scope: request.Scope, Since: request.Since, Agents: agent.SummaryOf(dir),
+	}
+	if dir.Has(focusFile) {
+		result.Focus = dir.File(focusFile)
+	}
+	_ = dir.Load(harnessesFile, &result.Written) // there may be none
+	for i, written := range result.Written {
+		result.Written[i].Diff = dir.File(written.Diff)
 	}
 	for _, bug := range bugs.all() {
 		list := &result.Bugs
@@ -53,6 +61,8 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 			list = &result.Known
 		} else if bug.IsFlaky() {
 			list = &result.Flaky
+		} else if bug.DuplicateOf != "" {
+			list = &result.Duplicates
 		}
 		*list = append(*list, located(bug, dir, request.Scope))
 	}
@@ -62,7 +72,7 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 // located gives a stored bug the paths of where its run is now, and its file from the directory that was hunted.
 func located(bug report.Bug, dir *run.Dir, scope string) report.Bug {
 	bug.Inputs = slices.Clone(bug.Inputs)
-	files := []*string{&bug.Reproducer, &bug.Original, &bug.Log, &bug.Markdown, &bug.Regression, &bug.Behind}
+	files := []*string{&bug.Reproducer, &bug.Original, &bug.Log, &bug.Markdown, &bug.Regression, &bug.Behind, &bug.Patch}
 	for i := range bug.Inputs {
 		files = append(files, &bug.Inputs[i].File)
 	}
@@ -87,7 +97,19 @@ func (j *job) writeReports() (report.Hunt, error) {
 	if err != nil {
 		return result, err
 	}
+	if failure := j.team.Failure(); failure != nil {
+		result.ModelFailure = failure.Error()
+	}
 	return result, errors.Join(j.dir.Save(resultFile, result), j.dir.Write(summaryFile, result.Document()), disk.Stream(j.dir.File(sarifFile), sarifOf(result, j.dir)))
+}
+
+// chooseAll is choose, but returns every bug if id is empty.
+func (l *ledger) chooseAll(id string) ([]report.Bug, error) {
+	if id == "" {
+		return l.all(), nil
+	}
+	bug, err := l.choose(id)
+	return []report.Bug{bug}, err
 }
 
 // choose returns the bug whose ID starts with id. If id is empty, the run must have only one.

@@ -1,7 +1,9 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,8 +19,24 @@ import (
 // overtime is how long finds are still confirmed after fuzzing has ended. Minimising gets half of it.
 const overtime = time.Minute
 
+// sideWork is what agents do beside a stage of fuzzing.
+type sideWork func(context.Context, *scout) error
+
+// searchUntil fuzzes until that much of the run's time is spent, and for as long as it takes does the side work, which may be nil.
+func (j *job) searchUntil(ctx, working context.Context, spent time.Duration, beside sideWork) error {
+	left := max(spent-time.Duration(j.pulse.read().Fuzzed)*time.Millisecond, 0)
+	if left == 0 && beside == nil || j.hasEnough() {
+		return nil
+	}
+	built, err := j.ownBuild(working)
+	if err != nil {
+		return err
+	}
+	return errors.Join(j.search(ctx, working, built, left, beside), j.keepCorpora(built))
+}
+
 // search fuzzes, and beside that confirms and minimises what is found.
-func (j *job) search(ctx, working context.Context, b *build, length time.Duration) error {
+func (j *job) search(ctx, working context.Context, b *build, length time.Duration, beside sideWork) error {
 	harnesses, err := b.chosen(j.Only)
 	if err != nil {
 		return err
@@ -34,6 +52,10 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 	}}
 	for _, h := range harnesses {
 		c.enter(h, j.corpusOf(h.Name), j.pulse.statsOf(h.Name))
+		if history, met := j.histories[h.Name]; met {
+			c.contenders[len(c.contenders)-1].history = history
+			continue
+		}
 		_, crashes := j.kept(h)
 		earlier, err := crashes.entries()
 		if err != nil {
@@ -43,26 +65,39 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 			finds.put(h, fuzz.Find{Entry: entry, Sign: keptSign + fuzz.EntryName(entry)})
 		}
 	}
+	var paused error
 	err = j.emit.Step("fuzz", func() (string, error) {
-		err := j.fuzzAndConfirm(ctx, working, c, finds, hangs)
+		err := j.fuzzAndConfirm(ctx, working, c, func(ctx context.Context, confirmed func(id string)) (done bool, err error) {
+			if beside != nil {
+				err = beside(ctx, &scout{job: j, build: b, found: c.found, confirmed: confirmed})
+			}
+			if errors.Is(err, errPaused) {
+				paused, err = err, nil
+			}
+			return paused != nil || j.hasEnough(), err
+		}, finds, hangs)
 		return text.Count(j.ledger.countNew(), "bug"), err
 	})
+	for _, h := range c.contenders {
+		j.histories[h.Name] = h.history
+	}
 	if fuzz.IsFailure(err) {
 		return fault.Input("%w\nthe logs are in %s; mend the harness, and hunt again", err, j.dir.File(c.logDir))
 	}
 	for _, stats := range c.stats() {
-		if stats.Fuzzed == 0 && err == nil && working.Err() == nil && !j.hasEnough() {
+		if stats.Fuzzed == 0 && beside == nil && err == nil && working.Err() == nil && !j.hasEnough() {
 			j.emit.Warnf("the time ran out before %s had a turn; raise --time, or choose with --harness", stats.Name)
 		}
 	}
-	return err
+	return cmp.Or(err, paused)
 }
 
 const keptSign = "kept "
 
 func (j *job) hasEnough() bool { return j.MaxBugs > 0 && j.ledger.countNew() >= j.MaxBugs }
 
-func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, inboxes ...*inbox) error {
+// fuzzAndConfirm ends the fuzzing early if beside says that it is done.
+func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, beside func(context.Context, func(id string)) (done bool, _ error), inboxes ...*inbox) error {
 	stages, ctx := errgroup.WithContext(ctx)
 	fuzzing, enough := context.WithCancel(working)
 	defer enough()
@@ -71,16 +106,6 @@ func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, inboxes 
 		ended := fuzzingEnded.Load()
 		return ended != nil && time.Since(*ended) > allowance
 	}
-	stages.Go(func() error {
-		done := j.pulse.follow(c)
-		err := c.run(ctx, fuzzing)
-		done()
-		fuzzingEnded.Store(new(time.Now()))
-		for _, finds := range inboxes {
-			finds.close()
-		}
-		return err
-	})
 	toMinimise := make(chan string, 4*maxBugs)
 	queue := func(id string) {
 		select {
@@ -93,6 +118,32 @@ func (j *job) fuzzAndConfirm(ctx, working context.Context, c *campaign, inboxes 
 			queue(bug.ID)
 		}
 	}
+	var searching sync.WaitGroup
+	searching.Add(2)
+	stages.Go(func() error {
+		defer searching.Done()
+		defer j.pulse.follow(c)()
+		return c.run(ctx, fuzzing)
+	})
+	stages.Go(func() error {
+		defer searching.Done()
+		defer context.AfterFunc(ctx, enough)()
+		done, err := beside(fuzzing, queue)
+		if fuzzing.Err() != nil { // agents go on from their transcripts
+			return nil
+		}
+		if done {
+			enough()
+		}
+		return err
+	})
+	go func() {
+		searching.Wait()
+		fuzzingEnded.Store(new(time.Now()))
+		for _, finds := range inboxes {
+			finds.close()
+		}
+	}()
 	var untried atomic.Int64
 	var confirming sync.WaitGroup
 	for _, finds := range inboxes {

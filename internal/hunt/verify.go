@@ -24,6 +24,12 @@ type Claim struct {
 	Diff []byte
 	// Time is for fresh fuzzing.
 	Time time.Duration
+	// ByModel holds the diff to the rules for models.
+	ByModel bool
+	// Name, if set, names the challenger, so that a proof which is climbed again pays for no second one.
+	Name string
+	// Quick ends after the tests, and so proves nothing.
+	Quick bool
 }
 
 // prover climbs the crash ladder for one claim.
@@ -51,16 +57,27 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, cla
 		return report.Verified{}, err
 	}
 	defer j.close()
-	v := &prover{job: j, claim: claim, Ladder: proof.Ladder{Record: dir, LogDir: dir.NextDir("verify"), Emit: j.emit}}
+	return j.verify(ctx, claim)
+}
+
+func (j *job) verify(ctx context.Context, claim Claim) (_ report.Verified, err error) {
+	v := &prover{job: j, claim: claim, Ladder: proof.Ladder{Record: j.dir, LogDir: j.dir.NextDir("verify"), Emit: j.emit}}
 	if v.bug, err = j.ledger.choose(claim.Bug); err != nil {
 		return report.Verified{}, err
 	}
 	v.refuzz = sync.OnceValues(func() (proof.Judgement, error) { return v.fuzzAfresh(ctx) })
 	defer v.clearUp()
-	for _, rung := range []func(context.Context) error{v.prepare, v.vet, v.buildPatched, v.reproduce, v.runTests, v.compareCoverage, v.fuzz} {
+	rungs := []func(context.Context) error{v.prepare, v.vet, v.buildPatched, v.reproduce, v.runTests}
+	if !claim.Quick {
+		rungs = append(rungs, v.compareCoverage, v.fuzz, v.challenge)
+	}
+	for _, rung := range rungs {
 		if err := rung(ctx); err != nil {
 			return report.Verified{}, err
 		}
+	}
+	if claim.Quick {
+		return report.Verified{Proof: v.Proof}, nil
 	}
 	return v.conclude()
 }
@@ -151,5 +168,25 @@ func (v *prover) patchWithTest() ([]byte, error) {
 	if err != nil { // a file stands where its directory would be
 		whole = v.changed
 	}
-	return change.Diff(v.unpatched.target.Files, whole)
+	base, err := v.unpatched.target.Files.With(v.withoutHarness())
+	if err != nil {
+		return nil, err
+	}
+	return change.Diff(base, whole)
+}
+
+// withoutHarness returns the edits that take out the bug's harness if an agent
+// wrote that, and any that shares a manifest with it. The regression test needs them.
+func (v *prover) withoutHarness() tree.Edits {
+	edits := tree.Edits{}
+	for range 2 {
+		for _, w := range v.written {
+			if w.Name == v.harness.Name || slices.ContainsFunc(w.Files, func(name string) bool { _, shared := edits[name]; return shared }) {
+				for _, name := range w.Files {
+					edits[name] = v.pristine.File(name)
+				}
+			}
+		}
+	}
+	return edits
 }

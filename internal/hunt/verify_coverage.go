@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,23 +13,9 @@ import (
 	"github.com/caulk-project/caulk/internal/run"
 )
 
-const (
-	siftBatch = 1000
-	// mostFatal bounds the time spent on a corpus that is full of crashes.
-	mostFatal = 30
-)
-
-// survey is what a corpus does to one build.
-type survey struct {
-	Reach fuzz.Reach `json:"reach"`
-	// Sound names the inputs that ran to their end.
-	Sound map[string]bool `json:"sound"`
-	fatal [][]byte
-}
-
 func (v *prover) compareCoverage(ctx context.Context) error {
 	return v.Climb(proof.Step{Name: proof.Coverage, Command: "caulk: replay the corpus, and compare the code that it reaches"}, func(log io.Writer) (proof.Judgement, error) {
-		inputs, err := v.inputsIn(v.corpusOf(v.harness.Name))
+		inputs, err := v.corpusOf(v.harness.Name).inputs(v.harness)
 		if err != nil {
 			return proof.Judgement{}, err
 		}
@@ -48,14 +33,6 @@ func (v *prover) compareCoverage(ctx context.Context) error {
 	})
 }
 
-func (v *prover) inputsIn(c *corpus) ([][]byte, error) {
-	entries, err := c.entries()
-	for i, entry := range entries {
-		entries[i] = languageOf(v.harness).Input(v.harness, entry)
-	}
-	return entries, err
-}
-
 // surveyUnpatched is done once for a corpus, however many patches are tried.
 func (v *prover) surveyUnpatched(ctx context.Context, inputs [][]byte, log io.Writer) (survey, error) {
 	about := []byte(v.harness.Name + v.bug.Behind)
@@ -68,42 +45,12 @@ func (v *prover) surveyUnpatched(ctx context.Context, inputs [][]byte, log io.Wr
 			return survey{}, err
 		}
 		defer b.remove()
-		return v.survey(ctx, b, inputs)
+		return b.survey(ctx, v.harness.Name, inputs)
 	})
 }
 
-func (v *prover) survey(ctx context.Context, b *build, inputs [][]byte) (survey, error) {
-	s := survey{Reach: fuzz.Reach{}, Sound: map[string]bool{}}
-	l, err := b.lab(ctx, v.harness.Name)
-	if err != nil {
-		return s, err
-	}
-	defer l.close()
-	l.harness.IgnoreLeaks = true // an input that leaks has still run to its end
-	var sound [][]byte
-	for len(inputs) > 0 && len(s.fatal) < mostFatal {
-		trials, err := l.tryAll(inputs[:min(len(inputs), siftBatch)])
-		if err != nil {
-			return s, err
-		}
-		for i, t := range trials {
-			if t.fatal {
-				s.fatal = append(s.fatal, inputs[i])
-			} else {
-				sound, s.Sound[fuzz.EntryName(inputs[i])] = append(sound, inputs[i]), true
-			}
-		}
-		inputs = inputs[len(trials):]
-	}
-	if len(sound) > 0 {
-		s.Reach, err = languageOf(l.harness).Measure(l.box, b.target, l.harness, sound)
-	}
-	maps.DeleteFunc(s.Reach, func(name string, _ *fuzz.FileReach) bool { return slices.Contains(b.code.Harnesses, name) })
-	return s, err
-}
-
 func (v *prover) judgeCoverage(ctx context.Context, before survey, inputs [][]byte) (proof.Judgement, error) {
-	after, err := v.survey(ctx, v.patched, inputs)
+	after, err := v.patched.survey(ctx, v.harness.Name, inputs)
 	if err != nil {
 		return proof.Judgement{}, err
 	}
@@ -125,10 +72,10 @@ func (v *prover) judgeCoverage(ctx context.Context, before survey, inputs [][]by
 		if _, err := v.refuzz(); err != nil {
 			return proof.Judgement{}, err
 		}
-		if inputs, err = v.inputsIn(v.grownCorpus()); err != nil {
+		if inputs, err = v.grownCorpus().inputs(v.harness); err != nil {
 			return proof.Judgement{}, err
 		}
-		grown, err := v.survey(ctx, v.patched, inputs)
+		grown, err := v.patched.survey(ctx, v.harness.Name, inputs)
 		if err != nil {
 			return proof.Judgement{}, err
 		}

@@ -92,7 +92,7 @@ func failing(c crash.Crash) string {
 func (v *prover) isTheBug(c crash.Crash) bool {
 	c.Line = v.lineBefore(c.File, c.Line)
 	bug, found := v.ledger.find(c)
-	return found && bug.ID == v.bug.ID
+	return found && familyOf(bug) == familyOf(v.bug)
 }
 
 func (v *prover) lineBefore(file string, line int) int {

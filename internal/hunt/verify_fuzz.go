@@ -76,7 +76,7 @@ func (v *prover) fuzzAfresh(ctx context.Context) (verdict proof.Judgement, err e
 	if len(verdict.Objections) == 0 && (stats.Executions == 0 || stats.Coverage == 0) {
 		return proof.Judgement{Undecided: true, Detail: "the fuzzer did not get past its start; raise --time, or mend the run's other bugs first"}, err
 	}
-	verdict.Detail = report.Amount(stats.Executions) + " executions did not bring the bug back"
+	verdict.Detail = text.Amount(stats.Executions) + " executions did not bring the bug back"
 	if others := slices.Compact(slices.Sorted(slices.Values(v.others))); len(others) > 0 {
 		verdict.Detail += "; other bugs came up: " + text.List(others, 5)
 	}

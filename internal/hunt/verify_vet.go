@@ -2,8 +2,10 @@ package hunt
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/change"
@@ -41,13 +43,16 @@ func apply(files tree.Tree, scope string, diff []byte) (tree.Tree, error) {
 	return files.With(moved)
 }
 
-func (v *prover) vet(context.Context) error {
+// sourceFile is all that a model's patch may touch. A proof checks nothing else, and would download what a manifest names.
+var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|y|l|rl|go|rs)(\.in)?$`)
+
+func (v *prover) vet(ctx context.Context) error {
 	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
 		target := v.unpatched.target
 		if v.changed, err = apply(target.Files, v.Scope, v.claim.Diff); err != nil {
 			return proof.Objectf("the diff is refused: %v", err), nil
 		}
-		rules := change.Rules{Protected: v.Protected}
+		rules := change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel}
 		if rules.Reproducers, err = v.confirmedBytes(); err != nil {
 			return proof.Judgement{}, err
 		}
@@ -62,9 +67,12 @@ func (v *prover) vet(context.Context) error {
 				objections = append(objections, change.Objection{Path: name, Reason: reason})
 			} else if file := edits[name]; file != nil && (file.Mode == tree.Symlink || file.Size > fuzz.MaxSourceBytes) {
 				objections = append(objections, change.Objection{Path: name, Reason: "a symlink or a file this large could hide anything"})
+			} else if v.claim.ByModel && !sourceFile.MatchString(name) {
+				objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change source code only"})
 			}
 		}
-		return proof.Judgement{Objections: change.Reasons(objections), Detail: text.Count(len(edits), "file") + " changed"}, err
+		refusals, hookErr := v.Agency.Hook.Objections(ctx, v.dir.Path, v.claim.Diff)
+		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
 	})
 }
 

@@ -10,24 +10,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// packageName matches no option, pattern, path or request to remove a package.
-var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
-
 // install makes a root by unpacking packages, not by installing them: their
 // maintainer scripts never run on the host.
 func (r Roots) install(ctx context.Context, names []string) (root sandbox.Root, err error) {
-	for _, name := range names {
-		if !packageName.MatchString(name) {
-			return root, fault.Input("packages: %q is not the name of a Debian package; write names such as zlib1g-dev", text.Shorten(name, 80))
-		}
+	if err := config.CheckPackages(names); err != nil {
+		return root, err
 	}
 	sources, err := aptSources(ctx)
 	if err == nil {

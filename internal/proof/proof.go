@@ -43,6 +43,7 @@ const (
 	Reproduce = "reproduce"
 	Coverage  = "coverage"
 	Fuzz      = "fuzz"
+	Challenge = "challenge"
 )
 
 // Step is one rung of a proof.

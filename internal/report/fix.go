@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/git"
@@ -42,6 +43,9 @@ type Fix struct {
 	Files   []string     `json:"files"`
 	Notes   []string     `json:"notes"`
 	Proof   proof.Proof  `json:"proof"`
+
+	Repairs []Repair       `json:"repairs,omitempty"`
+	Agents  *agent.Summary `json:"agents,omitempty"`
 
 	Applied bool   `json:"applied"`
 	Branch  string `json:"branch,omitempty"`

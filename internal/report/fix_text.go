@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -35,11 +36,21 @@ func (t Terminal) Fix(f Fix) {
 	if len(notes) > 0 {
 		t.Blank()
 	}
+	if len(f.Unfixed) > 0 {
+		t.Agents(f.Agents, "try to adapt the code to what is not fixed")
+	} else {
+		t.Agents(f.Agents, "")
+	}
 	t.nextSteps(f)
 }
 
 func (f Fix) remarks() []string {
 	notes := f.Notes[:len(f.Notes):len(f.Notes)]
+	for _, r := range f.Repairs {
+		if r.Reason == "" {
+			notes = append(notes, fmt.Sprintf("for %s a model changed %s, so read that with care; it says: %s", r.Package, cmp.Or(text.List(r.Files, 12), "only versions"), r.Explanation))
+		}
+	}
 	for _, step := range f.Proof.Steps {
 		if step.Status == proof.Passed && step.Tests != nil && len(step.Tests.CutShort) > 0 {
 			notes = append(notes, fmt.Sprintf("the tests of %s die midway, with or without the change, so the proof leaves out their later tests; "+

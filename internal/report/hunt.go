@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -46,6 +45,19 @@ type Bug struct {
 	Introduced *bool     `json:"introduced,omitempty"`
 	Origin     *Origin   `json:"origin,omitempty"`
 	Upstream   *Upstream `json:"upstream,omitempty"`
+
+	// FoundBy is the agent that submitted the first input, and Claim its reason.
+	FoundBy string `json:"found_by,omitempty"`
+	Claim   string `json:"claim,omitempty"`
+	// A Ruling may make the bug a DuplicateOf another, or split it from one that stacks take it for.
+	Ruling      *Ruling `json:"ruling,omitempty"`
+	DuplicateOf string  `json:"duplicate_of,omitempty"`
+	SplitFrom   string  `json:"split_from,omitempty"`
+	// Analysis is the best of the reports that reporters have been asked for, which Analyses counts.
+	Analysis *Analysis `json:"analysis,omitempty"`
+	Analyses int       `json:"analyses,omitempty"`
+	// Patch is a proven one that an agent wrote.
+	Patch string `json:"patch,omitempty"`
 }
 
 // BugInput is a file that crashes a harness.
@@ -119,6 +131,8 @@ type Hunt struct {
 	Bugs  []Bug `json:"bugs"`
 	Known []Bug `json:"known"`
 	Flaky []Bug `json:"flaky"`
+	// Duplicates are confirmed too, but a model takes each for one of Bugs.
+	Duplicates []Bug `json:"duplicates"`
 	Heartbeat
 	// NotBuilt explains the harnesses that are missing.
 	NotBuilt      []string      `json:"not_built,omitempty"`
@@ -128,11 +142,18 @@ type Hunt struct {
 	// Scope leads from the repository's root to the directory that a bug's file is relative to.
 	Scope string `json:"scope"`
 	Since string `json:"since,omitempty"`
+
+	Agents *agent.Summary `json:"agents,omitempty"`
+	// ModelFailure is an error of a model's that left work undone in this process.
+	ModelFailure string `json:"model_failure,omitempty"`
+	// Focus is the file of the focus areas.
+	Focus   string           `json:"focus,omitempty"`
+	Written []WrittenHarness `json:"written_harnesses,omitempty"`
 }
 
-// Failing returns the bugs that make the exit status 1.
+// Failing returns the bugs that make the exit status 1. A model's word takes none away.
 func (h Hunt) Failing() []Bug {
-	return slices.DeleteFunc(slices.Clone(h.Bugs), func(b Bug) bool { return b.Introduced != nil && !*b.Introduced })
+	return slices.DeleteFunc(slices.Concat(h.Bugs, h.Duplicates), func(b Bug) bool { return b.Introduced != nil && !*b.Introduced })
 }
 
 // Headline is the result in one line.
@@ -146,6 +167,9 @@ func (h Hunt) Headline() string {
 	if len(h.Known) > 0 {
 		parts = append(parts, fmt.Sprint(len(h.Known), " known"))
 	}
+	if len(h.Duplicates) > 0 {
+		parts = append(parts, text.Count(len(h.Duplicates), "duplicate"))
+	}
 	if len(h.Flaky) > 0 {
 		parts = append(parts, fmt.Sprint(len(h.Flaky), " flaky"))
 	}
@@ -153,12 +177,7 @@ func (h Hunt) Headline() string {
 	if executions == 0 { // Go's fuzzer gives its first count after three seconds
 		return fmt.Sprintf("%s, after %s", strings.Join(parts, ", "), Elapsed(h.Fuzzed))
 	}
-	return fmt.Sprintf("%s, after %s executions in %s", strings.Join(parts, ", "), Amount(executions), Elapsed(h.Fuzzed))
-}
-
-// Amount shortens a large count, as in 1.2M.
-func Amount(n int64) string {
-	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
+	return fmt.Sprintf("%s, after %s executions in %s", strings.Join(parts, ", "), text.Amount(executions), Elapsed(h.Fuzzed))
 }
 
 // Triaged is a bug that logs show.

@@ -54,6 +54,7 @@ func (s Snippet) numbered() string {
 func (b Bug) Document() []byte {
 	var m markdown
 	m.crash("#", b.Crash, b.Source)
+	m.analysis(b.Analysis)
 	m.paragraphf("## Reproduce")
 	m.paragraphf("%s", strings.TrimSpace(text.Fenced(b.Command)))
 	m.paragraphf("The harness %s crashed %d of %d times in a fresh sandbox on %s. %s is the input as the fuzzer found it, and %s adds it to the project's tests.",
@@ -64,7 +65,10 @@ func (b Bug) Document() []byte {
 	for _, note := range b.notes() {
 		m.paragraphf("- %s", text.Markdown(note))
 	}
-	m.paragraphf("The severity comes from the kind of failure alone. Whether an attacker can supply this input is for a person to judge; keep the report private until then.")
+	if b.Ruling != nil {
+		m.paragraphf("A model compared it with similar bugs, and says: %s", text.Markdown(b.Ruling.Reason))
+	}
+	m.paragraphf("The severity at the top comes from the kind of failure alone. Whether an attacker can supply this input is for a person to judge; keep the report private until then.")
 	return m.Bytes()
 }
 
@@ -75,7 +79,7 @@ func (h Hunt) Document() []byte {
 	for _, list := range []struct {
 		heading string
 		bugs    []Bug
-	}{{"Bugs", h.Bugs}, {"Known", h.Known}, {"Flaky", h.Flaky}} {
+	}{{"Bugs", h.Bugs}, {"Duplicates", h.Duplicates}, {"Known", h.Known}, {"Flaky", h.Flaky}} {
 		var rows [][]string
 		for _, b := range list.bugs {
 			rows = append(rows, []string{
@@ -87,6 +91,7 @@ func (h Hunt) Document() []byte {
 			m.table(rows, "Bug", "Severity", "What", "Where", "Notes")
 		}
 	}
+	m.agents(h.Agents)
 	return m.Bytes()
 }
 

@@ -16,7 +16,7 @@ import (
 // SARIF writes a hunt's bugs. Paths start at the root of the repository.
 func (h Hunt) SARIF(w io.Writer, version string) error {
 	run := sarifRun(version)
-	for _, b := range slices.Concat(h.Bugs, h.Known) {
+	for _, b := range slices.Concat(h.Bugs, h.Duplicates, h.Known) {
 		if b.File != "" && !path.IsAbs(b.File) {
 			b.File = path.Join(h.Scope, b.File)
 		}

@@ -31,6 +31,14 @@ func (b Bug) notes() []string {
 	if b.Behind != "" {
 		notes = append(notes, "reached only with another bug patched")
 	}
+	for _, note := range [][2]string{{b.FoundBy, "found by "}, {b.DuplicateOf, "a model takes it for "}, {b.SplitFrom, "a model tells it from "}} {
+		if note[0] != "" {
+			notes = append(notes, note[1]+note[0])
+		}
+	}
+	if b.Patch != "" {
+		notes = append(notes, "has a proven patch")
+	}
 	if b.Introduced != nil {
 		notes = append(notes, map[bool]string{true: "new in this change", false: "there before this change"}[*b.Introduced])
 	}
@@ -65,12 +73,13 @@ func (t Terminal) Hunt(h Hunt) {
 	t.Textf(Bold, "%s.", h.Headline())
 	t.Blank()
 	t.Bugs("", h.Bugs)
+	t.Bugs("Duplicates", h.Duplicates)
 	t.Bugs("Known", h.Known)
 	t.Bugs("Flaky", h.Flaky)
 	rows := [][]Cell{Heading("HARNESS", "TIME", "EXECUTIONS", "COVERAGE", "CORPUS", "")}
 	for _, harness := range h.Harnesses {
 		problem, _, _ := strings.Cut(harness.Problem, "\n")
-		rows = append(rows, append(Row(harness.Name, Elapsed(harness.Fuzzed), Amount(harness.Executions), fmt.Sprint(harness.Coverage), fmt.Sprint(harness.Corpus)), Cell{Yellow, problem}))
+		rows = append(rows, append(Row(harness.Name, Elapsed(harness.Fuzzed), text.Amount(harness.Executions), fmt.Sprint(harness.Coverage), fmt.Sprint(harness.Corpus)), Cell{Yellow, problem}))
 	}
 	if len(rows) > 1 {
 		t.Table("  ", rows)
@@ -79,6 +88,7 @@ func (t Terminal) Hunt(h Hunt) {
 	for _, reason := range h.NotBuilt {
 		t.Block("", Yellow, "Not built: "+reason)
 	}
+	t.Agents(h.Agents, "write harnesses and seeds, look for deeper bugs, and explain and patch each")
 	rows = [][]Cell{Row("Run", h.Run)}
 	if len(h.Bugs) > 0 {
 		first := h.Bugs[0]
@@ -86,6 +96,15 @@ func (t Terminal) Hunt(h Hunt) {
 			Row("Reports", filepath.Join(h.Run, "bugs", "*", "report.md")), Row("Reproduce one", first.Command),
 			Row("Prove a fix", text.ShellCommand([]string{"caulk", "verify", h.Run, "--bug", first.ID, "--diff", "FILE"})),
 		}
+	}
+	if len(h.Bugs) > 0 && h.Agents != nil {
+		rows = append(rows, Row("Have them fixed", text.ShellCommand([]string{"caulk", "patch", h.Run})))
+	}
+	if h.Focus != "" {
+		rows = append(rows, Row("Focus areas", h.Focus))
+	}
+	for _, written := range h.Written {
+		rows = append(rows, Row("New harness", written.Diff))
 	}
 	t.Width = 0 // a path that is cut is of no use
 	t.Table("", rows)

@@ -66,6 +66,7 @@ func (f Fix) Markdown() []byte {
 		m.proof(f.Proof)
 		m.review(f)
 	}
+	m.agents(f.Agents)
 	if len(f.Fixed) > 0 {
 		m.paragraphf("<details><summary>The %s fixed</summary>", text.Count(len(f.Fixed), "finding"))
 		m.findings(f.Fixed)

@@ -19,6 +19,8 @@ const (
 	Note     EventKind = "note"
 	Warning  EventKind = "warning"
 	Found    EventKind = "found"
+	// Action is one thing that the agent named by Step did.
+	Action EventKind = "action"
 )
 
 // Event is one thing that happened. Terminals and events.jsonl get the same ones.

@@ -164,13 +164,22 @@ func (s *Sandbox) Collect(base tree.Tree) (tree.Tree, error) { return s.CollectF
 
 // CollectFrom is Collect for any directory. One that never existed is empty.
 func (s *Sandbox) CollectFrom(dir string, base tree.Tree) (tree.Tree, error) {
-	sums, err := base.Sums()
-	if err != nil {
+	return s.collect(wire.Request{Dir: s.resolve(dir)}, base)
+}
+
+// CollectKnown is Collect for the files of base and those named, and so leaves out what builds have made.
+func (s *Sandbox) CollectKnown(base tree.Tree, more []string) (tree.Tree, error) {
+	return s.collect(wire.Request{Dir: s.resolve("."), Only: true, Args: more}, base)
+}
+
+func (s *Sandbox) collect(request wire.Request, base tree.Tree) (_ tree.Tree, err error) {
+	request.Op = wire.OpCollect
+	if request.Sums, err = base.Sums(); err != nil {
 		return tree.Tree{}, err
 	}
 	defer s.withinTimeout()()
 	var result tree.Tree
-	err = s.call(wire.Request{Op: wire.OpCollect, Dir: s.resolve(dir), Sums: sums}, func(stream net.Conn) error {
+	err = s.call(request, func(stream net.Conn) error {
 		if err := awaitReply(stream); err != nil {
 			return err
 		}
@@ -192,6 +201,9 @@ func readChanges(stream io.Reader, base tree.Tree) (tree.Tree, error) {
 	return base, nil
 }
 
+// Spec returns what the sandbox was started with.
+func (s *Sandbox) Spec() Spec { return s.spec }
+
 // Disconnect takes the network away for good.
 func (s *Sandbox) Disconnect() { s.disconnect() }
 
@@ -202,6 +214,9 @@ func (s *Sandbox) MemoryEnforcement() string {
 	}
 	return "watched"
 }
+
+// End makes every command return. The sandbox must still be closed.
+func (s *Sandbox) End() { s.end(errClosed) }
 
 func (s *Sandbox) stop() {
 	s.end(errClosed)

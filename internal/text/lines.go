@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"io"
 	"strings"
 )
 
@@ -61,4 +62,17 @@ func (e *Excerpt) keep(raw []byte) {
 func (e *Excerpt) String() string {
 	e.lines.Flush(e.keep)
 	return strings.Join(e.kept, "\n")
+}
+
+// EachLine returns a writer that calls read with every whole line.
+func EachLine(read func(line string)) io.Writer { return &lineWriter{read: read} }
+
+type lineWriter struct {
+	lines Lines
+	read  func(line string)
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	w.lines.Feed(p, func(line []byte) { w.read(string(line)) })
+	return len(p), nil
 }

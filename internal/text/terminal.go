@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Block makes s safe to print: control characters other than newline and tab,
@@ -78,4 +80,9 @@ func (t *terminalWriter) Write(p []byte) (int, error) {
 	// Progress meters redraw with a carriage return, which could also hide a line.
 	_, err := io.WriteString(t.to, Block(strings.ReplaceAll(whole, "\r", "\n")))
 	return len(p), err
+}
+
+// Amount shortens a large count, as in 1.2M.
+func Amount(n int64) string {
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }

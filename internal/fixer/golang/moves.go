@@ -52,7 +52,7 @@ func Moves(base, changed tree.Tree, options scan.Options, fixed []finding.Findin
 	}
 	clears := map[place][]finding.Finding{}
 	for _, f := range fixed {
-		at := place{options.InTree(f.Path), packageToRaise(f)}
+		at := place{options.InTree(f.Path), PackageToRaise(f)}
 		if at.pkg == fixer.GoRelease && before[at].version == "" {
 			at.pkg = fixer.GoMinimum
 		}

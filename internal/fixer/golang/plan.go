@@ -45,12 +45,12 @@ func (f Fixer) Plan(ctx context.Context, files tree.Tree, wanted []finding.Findi
 	for _, group := range groupByPackage(wanted) {
 		first := group[0]
 		choice := fixer.Choice{
-			Bump:    fixer.Bump{Package: packageToRaise(first), Path: first.Path, Projects: first.Projects, From: first.Version},
+			Bump:    fixer.Bump{Package: PackageToRaise(first), Path: first.Path, Projects: first.Projects, From: first.Version},
 			Wanted:  group,
 			Ignored: func(brought finding.Finding) bool { return f.Scanner.WouldIgnore(brought, first.Projects) },
 		}
 		modules := f.modulesOf(inventory, choice.Bump)
-		refusal := f.submoduleAround(f.Scanner.InTree(first.Path))
+		refusal := f.SubmoduleAround(f.Scanner.InTree(first.Path))
 		switch {
 		case refusal != "":
 		case choice.Bump.Package == fixer.GoRelease:
@@ -70,7 +70,8 @@ func (f Fixer) Plan(ctx context.Context, files tree.Tree, wanted []finding.Findi
 	return plan, nil
 }
 
-func packageToRaise(f finding.Finding) string {
+// PackageToRaise is the Package of the bump that would clear a finding.
+func PackageToRaise(f finding.Finding) string {
 	if gomod.IsGo(f.Package) {
 		return fixer.GoRelease
 	}
@@ -81,7 +82,7 @@ func groupByPackage(findings []finding.Finding) [][]finding.Finding {
 	var groups [][]finding.Finding
 	position := map[[3]string]int{}
 	for _, f := range findings {
-		key := [3]string{f.Path, packageToRaise(f), f.Version}
+		key := [3]string{f.Path, PackageToRaise(f), f.Version}
 		if _, seen := position[key]; !seen {
 			position[key], groups = len(groups), append(groups, nil)
 		}
@@ -100,7 +101,8 @@ func (f Fixer) modulesOf(inventory gomod.Inventory, bump fixer.Bump) []*gomod.Mo
 	return modules
 }
 
-func (f Fixer) submoduleAround(name string) string {
+// SubmoduleAround says why a file is not this repository's to change, or returns "".
+func (f Fixer) SubmoduleAround(name string) string {
 	for _, dir := range f.Submodules {
 		if tree.Within(name, dir) {
 			return fmt.Sprintf("it lies in the submodule %s; run caulk in that repository", dir)

@@ -46,18 +46,8 @@ func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, 
 }
 
 func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (Resolution, error) {
-	index, err := f.Scanner.Library.Open(ctx, advisory.Go)
+	e, err := f.edit(ctx, base, log)
 	if err != nil {
-		return Resolution{}, err
-	}
-	e := &editor{Fixer: f, log: log, vendorBefore: map[string]tree.Tree{}}
-	if e.history, err = readGoHistory(index); err != nil {
-		return Resolution{}, err
-	}
-	if e.files, err = Readable(base); err != nil {
-		return Resolution{}, err
-	}
-	if e.box, err = f.Boxes.Fetcher(ctx, e.files); err != nil {
 		return Resolution{}, err
 	}
 	defer e.box.Close()
@@ -93,6 +83,25 @@ type editor struct {
 	// vendorBefore is what regenerating each vendor directory gave before the first edit.
 	vendorBefore map[string]tree.Tree
 	notes        []string
+}
+
+// edit returns an editor, whose box must be closed.
+func (f Fixer) edit(ctx context.Context, base tree.Tree, log io.Writer) (*editor, error) {
+	index, err := f.Scanner.Library.Open(ctx, advisory.Go)
+	if err != nil {
+		return nil, err
+	}
+	e := &editor{Fixer: f, log: log, vendorBefore: map[string]tree.Tree{}}
+	if e.history, err = readGoHistory(index); err != nil {
+		return nil, err
+	}
+	if e.files, err = Readable(base); err != nil {
+		return nil, err
+	}
+	if e.box, err = f.Boxes.Fetcher(ctx, e.files); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 func (e *editor) notef(format string, args ...any) {

@@ -47,7 +47,7 @@ func (Language) Packages() []string {
 
 // Detect implements fuzz.Language.
 func (Language) Detect(t fuzz.Target) bool {
-	return len(t.Settings.Fuzz.Build) > 0 || scriptOf(t) != ""
+	return len(t.Settings.Fuzz.Build) > 0 || scriptOf(t) != "" || slices.ContainsFunc(t.Added, func(a fuzz.Addition) bool { return isSource(a.File) })
 }
 
 var (
@@ -124,7 +124,7 @@ func (Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer)
 	what, script := "fuzz.build", strings.Join(t.Settings.Fuzz.Build, "\n")
 	args := []string{"bash", "-euc", script, "fuzz.build"}
 	edits := tree.Edits{}
-	if script == "" {
+	if script == "" && scriptOf(t) != "" {
 		what = scriptOf(t)
 		script, args = t.Text(what), []string{"bash", "-eu", path.Join(t.Root(), what)}
 		edits[what] = tree.NewFile(tree.Executable, []byte(script)) // without the carriage returns that would break it
@@ -141,12 +141,15 @@ func (Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer)
 		"LIB_FUZZING_ENGINE=-fsanitize=fuzzer", "FUZZING_ENGINE=libfuzzer", "SANITIZER=address", "ARCHITECTURE=x86_64", "ASAN_OPTIONS=detect_leaks=0", "LLVM_PROFILE_FILE=/dev/null",
 	}, t.Env())
 	var leftOut []string
-	watched := io.MultiWriter(log, fuzz.EachLine(func(line string) {
+	watched := io.MultiWriter(log, text.EachLine(func(line string) {
 		if name, found := strings.CutPrefix(line, leftOutMark); found && len(leftOut) < maxHarnesses {
 			leftOut = append(leftOut, text.Shorten(strings.TrimSpace(name), 100))
 		}
 	}))
 	if err := fuzz.Run(box.Sandbox, what, sandbox.Command{Args: args, Dir: t.Scope, Env: env}, watched); err != nil {
+		return nil, err
+	}
+	if err := buildAdded(box.Sandbox, t, env, log); err != nil {
 		return nil, err
 	}
 	harnesses, err := list(box.Sandbox, t, log)

@@ -8,6 +8,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/fuzz/libfuzzer"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const measureScript = `program=$1 line=$2
@@ -27,7 +28,7 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 	}
 	reach := fuzz.Reach{}
 	var file *fuzz.FileReach
-	lcov := fuzz.EachLine(func(line string) {
+	lcov := text.EachLine(func(line string) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		number, rest, _ := strings.Cut(value, ",")
 		n, _ := strconv.Atoi(number)
@@ -41,6 +42,8 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 			file.Functions[n] = true
 		case key == "DA" && rest != "0":
 			file.Lines[n] = true
+		case key == "DA":
+			file.Missed[n] = true
 		}
 	})
 	env := append(libfuzzer.Env(h, "detect_leaks=0"), "LLVM_PROFILE_FILE=/tmp/caulk/profiles/%m")

@@ -15,6 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -126,7 +127,7 @@ func (l Language) Stage(box *sandbox.Sandbox, h fuzz.Harness, inputs [][]byte) (
 	}, fuzz.PutInputs(box, testdataOf(h), fuzz.Numbered("caulk-", entries))
 }
 
-var coveredBlock = regexp.MustCompile(`^(.+):(\d+)\.\d+,(\d+)\.(\d+) [1-9]\d* [1-9]`)
+var coveredBlock = regexp.MustCompile(`^(.+):(\d+)\.\d+,(\d+)\.(\d+) [1-9]\d* (\d)`)
 
 // Measure implements fuzz.Engine.
 func (l Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inputs [][]byte) (fuzz.Reach, error) {
@@ -138,7 +139,7 @@ func (l Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, i
 	prefix := modfile.ModulePath([]byte(t.Text(path.Join(module, "go.mod")))) + "/"
 	reach := fuzz.Reach{}
 	trial.Command.Args = []string{"sh", "-ec", `"$0" "$1" -test.coverprofile=/tmp/profile >&2; cat /tmp/profile`, h.Program + coverSuffix, trial.Debug[1]}
-	trial.Command.Stdout = fuzz.EachLine(func(line string) {
+	trial.Command.Stdout = text.EachLine(func(line string) {
 		match := coveredBlock.FindStringSubmatch(line)
 		if match == nil {
 			return
@@ -149,8 +150,12 @@ func (l Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, i
 		}
 		first, _ := strconv.Atoi(match[2])
 		last, _ := strconv.Atoi(match[3])
+		lines := reach.File(name).Lines
+		if match[5] == "0" {
+			lines = reach[name].Missed
+		}
 		for line := first; line <= min(last, first+10_000); line++ {
-			reach.File(name).Lines[line] = true
+			lines[line] = true
 		}
 	})
 	err = fuzz.Run(box, "measuring coverage", trial.Command, io.Discard)

@@ -2,6 +2,7 @@
 package golang
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -31,15 +32,19 @@ func (Language) Name() string { return "go" }
 func (Language) VersionCommand() string { return "go env GOVERSION" }
 
 // Packages implements fuzz.Language.
-func (Language) Packages() []string { return []string{"gcc", "libc6-dev", "git"} }
+func (Language) Packages() []string { return gobox.Packages() }
 
 // Detect implements fuzz.Language.
 func (Language) Detect(t fuzz.Target) bool { return len(discover(t)) > 0 }
 
-func modulesOf(packages []pkg) []string {
+// modulesOf returns the modules with harnesses or, while there are none, that of the scope.
+func modulesOf(t fuzz.Target) []string {
 	var modules []string
-	for _, p := range packages {
+	for _, p := range discover(t) {
 		modules = append(modules, p.module)
+	}
+	if len(modules) == 0 {
+		return []string{cmp.Or(moduleOf(t, t.Scope), t.Scope)}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(modules)))
 }
@@ -85,7 +90,7 @@ func fetch(ctx context.Context, boxes gobox.Boxes, t fuzz.Target, proving bool, 
 	}
 	defer box.Close()
 	release := ""
-	for _, module := range modulesOf(discover(t)) {
+	for _, module := range modulesOf(t) {
 		if err := box.Download(log, module, []string{"GOFLAGS=-modcacherw -buildvcs=false -tags=gofuzz"}); err != nil && !gobox.IsFailure(err) {
 			return "", err // for code that does not load, building it says why
 		}

@@ -58,6 +58,18 @@ func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 	return ""
 }
 
+// Misfit implements fuzz.Language.
+func (Language) Misfit(edit fuzz.Edit) string {
+	code := harnessCode(edit.Name, edit.After, false)
+	if !isTest(edit.Name) || code["init"]+code["TestMain"] != "" {
+		return "it must be a _test.go file without init or TestMain, which would run before other harnesses too"
+	}
+	if word := edit.Adds(blinding); word != "" {
+		return "it has " + strconv.Quote(word) + ", which hides a panic from the fuzzer"
+	}
+	return ""
+}
+
 var (
 	testName = regexp.MustCompile(`^(Test|Benchmark|Example)`)
 	seedCall = regexp.MustCompile(`^\w+\.Add\(`)

@@ -15,6 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/fuzz/libfuzzer"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -145,7 +146,27 @@ func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
 	return ""
 }
 
-var covered = regexp.MustCompile(`^COVERED_FUNC: hits: \d+ edges: (\d+)/\d+ .* (/.*):(\d+)\s*$`)
+// A manifest may name the project by its path, and no crate but the fuzzer's own.
+var plainManifestLine = regexp.MustCompile(`^(#.*|\[\[?(package|package\.metadata|dependencies|bin|workspace)\]\]?|(name|version|edition|publish|cargo-fuzz|path|test|doc|bench|members)\s*=.*|(libfuzzer-sys|arbitrary)\s*=\s*"[\d.]+"|[\w-]+\s*=\s*\{\s*path\s*=\s*"[\w./-]+"\s*\})?$`)
+
+// Misfit implements fuzz.Language.
+func (Language) Misfit(edit fuzz.Edit) string {
+	if word := edit.Adds(blinding); word != "" {
+		return "it has " + strconv.Quote(word) + ", which can hide a bug from the fuzzer"
+	}
+	if path.Base(edit.Name) != "Cargo.toml" {
+		return ""
+	}
+	added, appended := strings.CutPrefix(edit.After, edit.Before)
+	for line := range strings.Lines(added) {
+		if line = strings.TrimSpace(line); !appended || !plainManifestLine.MatchString(line) || edit.Before != "" && strings.HasPrefix(line, "[") && line != "[[bin]]" {
+			return "only add a [[bin]] at its end; a new crate may depend on libfuzzer-sys and, as NAME = { path = \"..\" }, on the project"
+		}
+	}
+	return ""
+}
+
+var covered = regexp.MustCompile(`^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/\d+ .* (/.*):(\d+)\s*$`)
 
 // Measure counts each function's edges in a build without inlining. Lines would need the very llvm-cov that rustc was built with.
 func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inputs [][]byte) (fuzz.Reach, error) {
@@ -153,12 +174,15 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 		return nil, err
 	}
 	reach := fuzz.Reach{}
-	read := fuzz.EachLine(func(line string) {
+	read := text.EachLine(func(line string) {
 		if match := covered.FindStringSubmatch(line); match != nil && t.InTree(match[2]) != "" {
 			edges, _ := strconv.Atoi(match[1])
 			start, _ := strconv.Atoi(match[3])
-			file := reach.File(t.InTree(match[2]))
-			file.Edges[start] = max(file.Edges[start], edges)
+			if file := reach.File(t.InTree(match[2])); edges == 0 {
+				file.Missed[start] = true
+			} else {
+				file.Edges[start] = max(file.Edges[start], edges)
+			}
 		}
 	})
 	// Given a directory, libFuzzer would also try the empty input. Given files, only the second flag makes it take note.

@@ -21,6 +21,9 @@ import (
 
 const cacheName = "go"
 
+// Packages are what go needs in a Debian root, for cgo and the stand-in repository.
+func Packages() []string { return []string{"gcc", "g++", "libc6-dev", "make", "pkg-config", "git"} }
+
 // Boxes starts sandboxes for Go.
 type Boxes struct {
 	Manager *sandbox.Manager
@@ -89,18 +92,28 @@ func (b Boxes) Checker(ctx context.Context, from sandbox.Snapshot, edits tree.Ed
 	return b.start(ctx, sandbox.Spec{Root: b.Root, From: from, Env: b.offlineEnv()}, online, edits)
 }
 
+// CheckerSpec describes such a sandbox, for a caller that gives it a gate of its own.
+func (b Boxes) CheckerSpec(from sandbox.Snapshot) sandbox.Spec {
+	return b.complete(sandbox.Spec{Root: b.Root, From: from, Env: b.offlineEnv()})
+}
+
 // offlineEnv skips the checksum database, which vouched for all that is in the cache.
 func (b Boxes) offlineEnv() []string {
 	return slices.Concat(b.Access.Env, sandbox.NoProxyEnv(), []string{"GOPROXY=off", "GONOSUMDB=*"})
 }
 
-func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits tree.Edits) (*Box, error) {
+func (b Boxes) complete(spec sandbox.Spec) sandbox.Spec {
 	toolchain := "local"
 	if b.Go.MayDownloadToolchains() {
 		toolchain = "auto"
 	}
 	spec.Level, spec.Limits, spec.Name, spec.Cache = b.Level, b.Limits, b.Name, cacheName
 	spec.Env = slices.Concat(spec.Env, []string{"GOMODCACHE=" + sandbox.CacheDir + "/mod", "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=" + toolchain, "CI=true"})
+	return spec
+}
+
+func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits tree.Edits) (*Box, error) {
+	spec = b.complete(spec)
 	policy := b.Access.Policy
 	if !online {
 		policy = egress.Policy{Advice: "builds and tests run offline; fetch what they need in `setup`, from hosts under egress.allow"}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -81,7 +83,7 @@ func (s *server) handle(stream net.Conn) {
 	case wire.OpPut:
 		reply = wire.ReplyTo(put(stream, request.Dir))
 	case wire.OpCollect:
-		edits, err := collect(request.Dir, request.Sums)
+		edits, err := collect(request)
 		if wire.Send(stream, wire.ReplyTo(err)) == nil && err == nil {
 			_ = edits.WriteTar(stream) // the host sees a stream that was cut short
 		}
@@ -105,8 +107,12 @@ func put(stream io.Reader, dir string) error {
 	return tree.Extract(stream, root)
 }
 
-func collect(dir string, base map[string]string) (tree.Edits, error) {
-	names, err := tree.Walk(dir)
+func collect(request wire.Request) (_ tree.Edits, err error) {
+	dir, base := request.Dir, request.Sums
+	names := slices.AppendSeq(request.Args, maps.Keys(base))
+	if !request.Only {
+		names, err = tree.Walk(dir)
+	}
 	if err != nil && (len(base) > 0 || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}

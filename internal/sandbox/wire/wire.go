@@ -80,6 +80,8 @@ type Request struct {
 
 	// Sums describes the tree to compare the workspace with.
 	Sums map[string]string `json:"sums,omitempty"`
+	// Only limits the comparison to the files in Sums, and those in Args.
+	Only bool `json:"only,omitempty"`
 
 	// Target is the name to look up, or the HOST:PORT to dial.
 	Target string `json:"target,omitempty"`

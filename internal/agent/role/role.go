@@ -1,0 +1,89 @@
+// Package role defines what agents are for. A role is a file in prompts/, with
+// its tools, isolation, egress and limits above its prompt, and a typed result.
+package role
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/sandbox"
+)
+
+// Submit is the tool that takes a role's result.
+const Submit = "submit"
+
+//go:embed prompts
+var files embed.FS
+
+// Definition is a role's file.
+type Definition struct {
+	Name string `yaml:"-"`
+	// Tools is empty for a role that only reads its brief and answers.
+	Tools []string `yaml:"tools"`
+	// Isolation is the least level of its sandbox.
+	Isolation sandbox.Level      `yaml:"isolation"`
+	Egress    []string           `yaml:"egress"`
+	Limits    config.AgentLimits `yaml:"limits"`
+	// Submit describes that tool. With Many, the work goes on after a submission is accepted.
+	Submit string `yaml:"submit"`
+	Many   bool   `yaml:"many"`
+	Prompt string `yaml:"-"`
+}
+
+// Role is a Definition whose result is a T.
+type Role[T any] struct{ Definition }
+
+// The roles.
+var (
+	Recon      = load[Survey]("recon")
+	Harness    = load[NewHarness]("harness")
+	Seeder     = load[Seeds]("seeder")
+	Finder     = load[Find]("finder")
+	Judge      = load[Ruling]("judge")
+	Reporter   = load[Analysis]("reporter")
+	Grader     = load[Grade]("grader")
+	Patcher    = load[Change]("patcher")
+	Challenger = load[Find]("challenger")
+	Reviewer   = load[Review]("reviewer")
+	Repairer   = load[Change]("repairer")
+)
+
+// All returns every role.
+func All() []Definition {
+	return []Definition{
+		Recon.Definition, Harness.Definition, Seeder.Definition, Finder.Definition, Judge.Definition, Reporter.Definition, Grader.Definition,
+		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition,
+	}
+}
+
+// Names returns those of all roles.
+func Names() (names []string) {
+	for _, d := range All() {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+// Exists reports whether a role has the name.
+func Exists(name string) bool { return slices.Contains(Names(), name) }
+
+// load panics on a file that is broken, as every test would show.
+func load[T any](name string) Role[T] {
+	file, err := files.ReadFile("prompts/" + name + ".md")
+	rules, _ := files.ReadFile("prompts/common.md")
+	head, prompt, _ := strings.Cut(strings.TrimPrefix(string(file), "---\n"), "\n---\n")
+	d := Definition{Name: name, Prompt: fmt.Sprintf("Your role: %s.\n\n%s\n%s", name, prompt, strings.TrimSpace(string(rules)))}
+	decoder := yaml.NewDecoder(strings.NewReader(head))
+	if decoder.KnownFields(true); err == nil {
+		err = decoder.Decode(&d)
+	}
+	if err != nil {
+		panic(fmt.Errorf("the role %s: %w", name, err))
+	}
+	return Role[T]{d}
+}

@@ -1,0 +1,197 @@
+package golang
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"go/parser"
+	"go/token"
+	"io"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/semver"
+
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Adaptation is a change to a project's code from an author who is not trusted with its dependencies.
+type Adaptation struct {
+	Code tree.Edits
+	// Projects are the directories of the modules that get the Requires.
+	Projects []string
+	Requires []module.Version
+	// Allowed are patterns, as in GOPRIVATE, for the modules that may be new to the project.
+	Allowed []string
+	// Vulnerable is the version whose code must not be copied.
+	Vulnerable module.Version
+}
+
+// CodeEdits returns the edits to Go code that lead from start to files. What
+// the go command writes is left out, and any other change since handed is a Refusal.
+func CodeEdits(start, handed, files tree.Tree) (tree.Edits, error) {
+	isGenerated := func(name string) bool { return isGoFile(name) || strings.Contains("/"+name, "/vendor/") }
+	since, err := handed.EditsTo(files)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range since.Paths() {
+		if file := since[name]; !isGenerated(name) && (path.Ext(name) != ".go" || file != nil && file.Mode == tree.Symlink) {
+			return nil, Refusal(name + " is no Go source, and a repair may change nothing else; put it back as it was")
+		}
+	}
+	code, err := start.EditsTo(files)
+	maps.DeleteFunc(code, func(name string, _ *tree.File) bool { return isGenerated(name) || path.Ext(name) != ".go" })
+	return code, err
+}
+
+// Adapt makes an adaptation on base, and tidies and vendors after it. It is judged before the go command asks a proxy for anything.
+func (f Fixer) Adapt(ctx context.Context, base tree.Tree, a Adaptation, log io.Writer) (Resolution, error) {
+	if err := a.checkDependencies(gomod.Read(base, f.Scanner.Scope), base); err != nil {
+		return Resolution{}, err
+	}
+	e, err := f.edit(ctx, base, log)
+	if err != nil {
+		return Resolution{}, err
+	}
+	defer e.box.Close()
+	var resolution Resolution
+	if err = e.checkCopying(a, base); err == nil {
+		err = e.adapt(a)
+	}
+	if err == nil {
+		resolution, err = e.finish(base)
+	}
+	if gobox.IsFailure(err) {
+		err = Refusal(err.Error())
+	}
+	return resolution, err
+}
+
+func (e *editor) adapt(a Adaptation) error {
+	inventory := e.inventory()
+	modules := slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool {
+		return !slices.Contains(a.Projects, m.Dir) && !slices.ContainsFunc(a.Code.Paths(), func(name string) bool { return inventory.Owner(path.Dir(name)) == m })
+	})
+	modules = inventory.WithDependents(modules)
+	if err := e.rememberVendoring(modules); err != nil {
+		return err
+	}
+	if err := e.put(a.Code); err != nil {
+		return err
+	}
+	for _, dir := range a.Projects {
+		for _, required := range a.Requires {
+			if err := e.box.Go(e.log, dir, []string{"GOWORK=off", "GOFLAGS=-mod=mod -modcacherw -buildvcs=false"}, "get", required.String()); err != nil {
+				return err
+			}
+		}
+	}
+	return e.settle(modules)
+}
+
+var majorVersion = regexp.MustCompile(`[/.]v\d+(/|$)`)
+
+// lineage is a module's or a package's path without its major version.
+func lineage(name string) string { return majorVersion.ReplaceAllString(name, "$1") }
+
+func (a Adaptation) checkDependencies(inventory gomod.Inventory, base tree.Tree) error {
+	known, versions := map[string]bool{}, map[string]string{}
+	for _, m := range inventory.Modules {
+		known[lineage(m.Path)] = true
+		for _, r := range m.File.Require {
+			if known[lineage(r.Mod.Path)] = true; slices.Contains(a.Projects, m.Dir) {
+				versions[r.Mod.Path] = r.Mod.Version
+			}
+		}
+	}
+	check := func(name string) error {
+		for prefix := lineage(name); prefix != "." && prefix != "/"; prefix = path.Dir(prefix) {
+			if known[prefix] {
+				return nil
+			}
+		}
+		if first, _, _ := strings.Cut(name, "/"); !strings.Contains(first, ".") || module.MatchPrefixPatterns(strings.Join(a.Allowed, ","), name) {
+			return nil
+		}
+		return Refusal(text.Shorten(name, 100) + " would be a new dependency, which is for a person to allow, under agents.new_dependencies")
+	}
+	for _, r := range a.Requires {
+		if module.CheckPath(r.Path) != nil || r.Version != "latest" && (!semver.IsValid(r.Version) || semver.Compare(r.Version, versions[r.Path]) < 0) {
+			return Refusal("name a module's path, and latest or a version such as v1.2.3 that is not below the one in use")
+		}
+		if err := check(r.Path); err != nil {
+			return err
+		}
+	}
+	for _, name := range a.Code.Paths() {
+		old, _ := base.Read(name, gomod.MaxFileBytes) // there may be none
+		for _, imported := range importsOf(contentOf(a.Code[name])) {
+			if err := check(imported); err != nil && !slices.Contains(importsOf(old), imported) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func contentOf(f *tree.File) []byte {
+	if f == nil {
+		return nil
+	}
+	data, _ := f.Bytes() // it came from a sandbox, and is in memory
+	return data
+}
+
+func importsOf(source []byte) (paths []string) {
+	file, _ := parser.ParseFile(token.NewFileSet(), "", append([]byte{}, source...), parser.ImportsOnly)
+	for _, spec := range file.Imports {
+		if imported, err := strconv.Unquote(spec.Path.Value); err == nil {
+			paths = append(paths, imported)
+		}
+	}
+	return paths
+}
+
+// checkCopying keeps a finding from going away only because its code has moved to where no scan looks.
+func (e *editor) checkCopying(a Adaptation, base tree.Tree) error {
+	const telling, mostShared = 20, 7
+	added := map[string]bool{}
+	for _, name := range a.Code.Paths() {
+		old, _ := base.Read(name, gomod.MaxFileBytes)
+		for line := range strings.Lines(string(contentOf(a.Code[name]))) {
+			if line = strings.TrimSpace(line); len(line) >= telling && !strings.HasPrefix(line, "//") && !bytes.Contains(old, []byte(line)) {
+				added[line] = true
+			}
+		}
+	}
+	if len(added) <= mostShared || gomod.IsGo(a.Vulnerable.Path) {
+		return nil
+	}
+	shared := 0
+	count := text.EachLine(func(line string) {
+		if line = strings.TrimSpace(line); added[line] {
+			shared, added[line] = shared+1, false
+		}
+	})
+	script := `go mod download "$0" && find "$(go list -m -f '{{.Dir}}' "$0")" -name '*.go' ! -name '*_test.go' -exec cat {} +`
+	status, err := e.box.Exec(sandbox.Command{Args: []string{"sh", "-c", script, a.Vulnerable.String()}, Dir: "/tmp", Env: []string{"GOWORK=off"}, Stdout: count, Stderr: e.log})
+	switch {
+	case err != nil:
+		return err
+	case status != 0:
+		return Refusal(fmt.Sprintf("%s could not be downloaded, to make sure that none of it is copied", a.Vulnerable))
+	case shared > mostShared:
+		return Refusal(fmt.Sprintf("%d of the new lines are those of %s; copying vulnerable code only hides it from the scan", shared, a.Vulnerable))
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package patch is the pipeline from a hunt's bug to a proven diff that a model
+// wrote. Its record lies in the hunt's run, so resuming it is running it again.
+package patch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/caulk-project/caulk/internal/agent"
+	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
+)
+
+// The files of this pipeline. docs/runs.md describes them.
+const (
+	pendingFile   = hunt.PatchesDir + "/pending.json"
+	resultFile    = "result.json"
+	draftFile     = "draft.json"
+	patchFile     = "patch.diff"
+	candidateFile = "candidate.diff"
+	summaryFile   = "summary.md"
+)
+
+// Roles are those that patching can use.
+func Roles() []role.Definition {
+	return []role.Definition{role.Patcher.Definition, role.Challenger.Definition, role.Reviewer.Definition}
+}
+
+// Request is what was asked for. It is kept until it has been carried out.
+type Request struct {
+	// Bug is the start of an ID, or empty for all bugs.
+	Bug    string `json:"bug,omitempty"`
+	Rounds int    `json:"rounds"`
+	// Time is for each round's fuzzing.
+	Time time.Duration `json:"time_ns"`
+	// Again replaces a patch that is proven.
+	Again bool `json:"again,omitempty"`
+	// Attempts gives the directory of each bug that has been taken up.
+	Attempts map[string]string `json:"attempts,omitempty"`
+	Agents   agent.Choice      `json:"agents,omitzero"`
+	// Apply is never kept: only the flag asks for it.
+	Apply bool `json:"-"`
+}
+
+// Pending returns the request that a run's last process did not finish, if any.
+func Pending(dir *run.Dir) (request Request, found bool) {
+	found = dir.Load(pendingFile, &request) == nil
+	return request, found
+}
+
+// job is a request at work.
+type job struct {
+	hunt.Casebook
+	Request
+	dir  *run.Dir
+	emit run.Emit
+}
+
+// Run has the bugs of a claimed hunt patched, one after the other.
+func Run(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, hunted hunt.Request, request Request) (result report.Patches, err error) {
+	book, err := pipeline.OpenCasebook(dir, hunted)
+	if err != nil {
+		return result, err
+	}
+	j := &job{Casebook: book, Request: request, dir: dir, emit: book.Team.Emit}
+	ctx, cancel := dir.UntilStopped(ctx)
+	defer cancel()
+	result.Run = dir.Path
+	result.Patches, err = j.patchAll(ctx)
+	if errors.Is(context.Cause(ctx), run.ErrStopped) {
+		err = run.ErrStopped
+	}
+	found, closeErr := book.Close()
+	result.Agents, result.ModelFailure = found.Agents, found.ModelFailure
+	return result, errors.Join(err, closeErr)
+}
+
+func (j *job) patchAll(ctx context.Context) ([]report.Patch, error) {
+	patches := []report.Patch{}
+	bugs, err := j.Choose(j.Bug)
+	if err != nil {
+		return patches, err
+	}
+	if j.Apply && len(bugs) > 1 {
+		return patches, fault.Input("each patch is proven alone, so --apply takes one; name its bug with --bug")
+	}
+	finished := true
+	for ; len(bugs) > 0; bugs = bugs[1:] {
+		a, err := j.attemptFor(bugs[0])
+		if err != nil {
+			return patches, err
+		}
+		patch, err := a.run(ctx)
+		if err == nil {
+			patch, err = j.deliver(patch)
+		}
+		if err != nil {
+			return patches, err
+		}
+		patches, finished = append(patches, patch), finished && j.dir.Has(a.file(resultFile))
+		if j.Bug == "" && !j.Apply {
+			bugs = append(bugs, a.revived...)
+		}
+	}
+	if !finished || !j.dir.Has(pendingFile) {
+		return patches, nil
+	}
+	return patches, os.Remove(j.dir.File(pendingFile))
+}
+
+// attemptFor returns the attempt that this request began, or the bug's last one if that is unfinished or proven, or else a new one.
+func (j *job) attemptFor(bug report.Bug) (*attempt, error) {
+	parent := path.Join(hunt.PatchesDir, bug.ID)
+	a := &attempt{job: j, bug: bug, name: j.dir.NextDir(parent)}
+	if earlier, _ := fs.Glob(os.DirFS(j.dir.Path), parent+"/[0-9][0-9]"); len(earlier) > 0 {
+		last := slices.Max(earlier)
+		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, resultFile)) && j.Team.Has(role.Patcher.Definition) {
+			a.name = last
+		} else if bug.Patch != "" && !j.Again {
+			a.name = path.Dir(bug.Patch)
+		}
+	}
+	if j.dir.Has(a.file(resultFile)) {
+		return a, nil
+	}
+	if !j.Team.Has(role.Patcher.Definition) {
+		return nil, fault.Input("patching needs a model; name one with --model, or under models in the settings (docs/agents.md). `caulk verify` proves a patch of your own")
+	}
+	if j.Attempts == nil {
+		j.Attempts = map[string]string{}
+	}
+	j.Attempts[bug.ID] = a.name
+	return a, errors.Join(os.MkdirAll(j.dir.File(a.name), 0o700), j.dir.Save(pendingFile, j.Request))
+}
+
+// deliver gives a stored result the paths of where its run is now. It is the only step that can touch the checkout.
+func (j *job) deliver(p report.Patch) (report.Patch, error) {
+	for _, name := range []*string{&p.Diff, &p.Candidate, &p.Summary} {
+		if *name != "" {
+			*name = j.dir.File(*name)
+		}
+	}
+	if !j.Apply || p.Diff == "" {
+		return p, nil
+	}
+	diff, err := os.ReadFile(p.Diff)
+	if err != nil {
+		return p, err
+	}
+	if proof.DigestOf(diff) != p.Digest {
+		return p, fault.Input("%s was edited after its proof; check it with `caulk verify`, and apply it with `git apply`", p.Diff)
+	}
+	if err := j.Deliver(p.Bug, diff); err != nil {
+		return p, fmt.Errorf("%w\nthe proven patch is %s", err, p.Diff)
+	}
+	p.Applied = true
+	return p, nil
+}
