@@ -62,11 +62,27 @@ func useModel(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(writeFile(filepath.Join(ts.Getenv("CAULK_HOME"), "config.yaml"), []byte(settings)))
 }
 
-// asked N PATTERN checks how many of the requests so far match. N may be + for at least one.
+// flatten gives a request as "turn N with M tools", the prompt, and all that the model has been told.
+func flatten(seen modeltest.Seen) string {
+	turn, told := 1, []string{seen.Request.System}
+	for _, m := range seen.Request.Messages {
+		if m.FromModel {
+			turn++
+			continue
+		}
+		for _, result := range m.Results {
+			told = append(told, result.Text)
+		}
+		told = append(told, m.Text)
+	}
+	return fmt.Sprintf("turn %d with %d tools\n%s", turn, len(seen.Request.Tools), strings.Join(told, "\n"))
+}
+
+// asked N PATTERN checks how many of the requests so far match, flattened. N may be + for at least one.
 func countAsked(ts *testscript.TestScript, _ bool, args []string) {
-	pattern, err := regexp.Compile(args[1])
+	pattern, err := regexp.Compile("(?s)" + args[1])
 	ts.Check(err)
-	n := len(slices.DeleteFunc(modelOf(ts).Requests(), func(seen modeltest.Seen) bool { return !pattern.Match(seen.Body) }))
+	n := len(slices.DeleteFunc(modelOf(ts).Requests(), func(seen modeltest.Seen) bool { return !pattern.MatchString(flatten(seen)) }))
 	if args[0] != strconv.Itoa(n) && (args[0] != "+" || n == 0) {
 		ts.Fatalf("%d requests match %q, want %s", n, args[1], args[0])
 	}
