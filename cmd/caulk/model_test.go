@@ -22,6 +22,7 @@ const modelKey = "key-of-the-scripted-model"
 type scriptedModel struct {
 	*modeltest.Server
 	script atomic.Pointer[modeltest.Script]
+	scripts []*modeltest.Script
 }
 
 type modelServerKey struct{}
@@ -30,7 +31,16 @@ func startModel(env *testscript.Env) {
 	m := &scriptedModel{}
 	m.Server = modeltest.Start(func(seen modeltest.Seen) modeltest.Answer { return m.script.Load().Answer(seen) }, modeltest.Options{Key: modelKey})
 	m.script.Store(&modeltest.Script{})
-	env.Defer(m.Close)
+	env.Defer(func() {
+		m.Close()
+		problems := m.Violations()
+		for _, script := range m.scripts {
+			problems = append(problems, script.Problems()...)
+		}
+		if len(problems) > 0 {
+			env.T().Fatal("FAIL: the model's server objects:\n" + strings.Join(problems, "\n"))
+		}
+	})
 	env.Values[modelServerKey{}] = m
 	// Even the providers' default addresses are this server.
 	env.Vars = append(env.Vars, "MODEL="+m.URL, "MODEL_KEY="+modelKey, "ANTHROPIC_BASE_URL="+m.URL, "OPENAI_BASE_URL="+m.URL, "PROVIDER=anthropic", "OTHER_PROVIDER=openai")
@@ -49,11 +59,7 @@ func useModel(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	m := modelOf(ts)
 	m.script.Store(script)
-	ts.Defer(func() {
-		if problems := slices.Concat(script.Problems(), m.Violations()); len(problems) > 0 {
-			ts.Fatalf("the model's server objects:\n%s", strings.Join(problems, "\n"))
-		}
-	})
+	m.scripts = append(m.scripts, script)
 	settings := fmt.Sprintf("advisories:\n  url: %s/osv\nmodels:\n  default:\n    provider: %s\n    model: scripted\n    url: %s\n    key: {env: MODEL_KEY}\n    price: {input: 3, output: 15}\n",
 		ts.Getenv("SERVER"), *provider, m.URL)
 	if flags.NArg() > 1 {

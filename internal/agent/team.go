@@ -143,7 +143,7 @@ func Run[T any](ctx context.Context, t *Team, r role.Role[T], job Job[T]) (Outco
 		s.post.Limits.Turns, s.post.Limits.Time = min(max(s.post.Limits.Turns/4, 4), s.post.Limits.Turns), s.post.Limits.Time/4
 	}
 	submit := NewTool(role.Submit, r.Submit, func(ctx context.Context, w *Workspace, submission T) (string, error) {
-		verdict := Verdict{Accepted: true}
+		verdict := Verdict{Accepted: true, Text: "Taken."}
 		if job.Check != nil {
 			var err error
 			if verdict, err = job.Check(ctx, w, submission); err != nil {

@@ -124,10 +124,12 @@ func (a audition) try(ctx context.Context, w *agent.Workspace, files tree.Tree, 
 	if written.Gain, err = a.gainOf(ctx, b, h, tried.entries, others); err != nil {
 		return err
 	}
-	for _, find := range tried.finds { // the search meets them at once
-		tried.entries = append(tried.entries, find.Entry)
+	var crashing [][]byte
+	for _, find := range tried.finds {
+		crashing = append(crashing, find.Entry)
 	}
-	return a.corpusOf(h.Name).add(tried.entries)
+	_, crashes := a.kept(h) // the search confirms these first
+	return errors.Join(a.corpusOf(h.Name).add(tried.entries), crashes.add(crashing))
 }
 
 // blameless rejects a harness for a crash in its own code.

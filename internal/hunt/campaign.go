@@ -76,7 +76,9 @@ func (c *campaign) enter(h fuzz.Harness, corpus *corpus, stats report.Harness) {
 	focused := slices.ContainsFunc(c.build.target.Settings.Fuzz.Focus, func(word string) bool {
 		return word != "" && strings.Contains(strings.ToLower(h.Name+" "+h.Source), strings.ToLower(word))
 	})
-	c.contenders = append(c.contenders, &contender{Harness: h, corpus: corpus, stats: stats, focused: focused})
+	entrant := &contender{Harness: h, corpus: corpus, stats: stats, focused: focused}
+	entrant.share = time.Duration(stats.Fuzzed) * time.Millisecond / entrant.weight() // one that has had no turn goes first
+	c.contenders = append(c.contenders, entrant)
 }
 
 // run fuzzes until the time is up or stop ends. It fails if every harness had to be given up.

@@ -34,7 +34,9 @@ func (g *gauge) close() {
 func (s *scout) reach(ctx context.Context, h fuzz.Harness, inputs [][]byte) (survey, error) {
 	b, err := s.measured(ctx)
 	if err == nil && inputs == nil {
-		inputs, err = s.corpusOf(h.Name).inputs(h)
+		if inputs, err = s.corpusOf(h.Name).inputs(h); len(inputs) == 0 { // the fuzzers have yet to hand in their first
+			inputs = [][]byte{{}}
+		}
 	}
 	if err != nil {
 		return survey{}, err
@@ -100,6 +102,9 @@ func missedIn(file *fuzz.FileReach) (lines int) {
 
 // gapsByFile lists first the files that the fuzzer has entered, as its barriers are there.
 func gapsByFile(reach fuzz.Reach) string {
+	if len(reach) == 0 {
+		return "No input of the corpus runs to its end, so nothing can be measured."
+	}
 	var lines []string
 	entered := func(name string) int { return min(len(reach[name].Lines)+len(reach[name].Edges), 1) }
 	for _, name := range slices.SortedFunc(maps.Keys(reach), func(a, b string) int {

@@ -51,7 +51,8 @@ func (v *prover) challenge(ctx context.Context) error {
 					return agent.Verdict{}, err
 				}
 				judgement, err := judge(ctx, input)
-				return agent.Verdict{Accepted: len(judgement.Objections) > 0, Text: cmp.Or(strings.Join(judgement.Objections, "\n"), "That input does not count against the patch.")}, err
+				beaten := len(judgement.Objections) > 0
+				return agent.Verdict{Accepted: beaten, Final: beaten, Text: cmp.Or(strings.Join(judgement.Objections, "\n"), "That input does not count against the patch.")}, err
 			},
 		})
 		if err != nil {
