@@ -115,7 +115,7 @@ func replaced(file []byte, old, next string) ([]byte, error) {
 	const mark = "\xef\xbb\xbf"
 	source, hadMark := strings.CutPrefix(string(file), mark)
 	withCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace
-	if isCRLF := 2*strings.Count(source, "\r\n") > strings.Count(source, "\n"); !strings.Contains(source, old) || isCRLF && !strings.Contains(old, "\n") {
+	if isCRLF := 2*strings.Count(source, "\r\n") > strings.Count(source, "\n"); !strings.Contains(source, old) || isCRLF && strings.Contains(source, withCRLF(old)) {
 		old, next = withCRLF(old), withCRLF(next)
 	}
 	switch n := strings.Count(source, old); {
