@@ -168,7 +168,7 @@ func (r *chunkReader) read(chunk *openai.ChatCompletionChunk) {
 		r.write(&r.thoughts[0].text, reasoning)
 	}
 	for _, call := range delta.ToolCalls {
-		piece := callPiece{index: call.Index, id: call.ID, tool: call.Function.Name, input: call.Function.Arguments}
+		piece := callPiece{index: call.Index, indexed: call.JSON.Index.Valid(), id: call.ID, tool: call.Function.Name, input: call.Function.Arguments}
 		// Some servers send the object itself, not a string that holds it.
 		if raw := call.Function.JSON.Arguments.Raw(); strings.HasPrefix(raw, "{") {
 			piece.input = raw

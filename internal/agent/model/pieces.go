@@ -3,6 +3,7 @@ package model
 // callPiece is part of a streamed call. Servers leave out, repeat or reuse its index, ID and tool.
 type callPiece struct {
 	index           int64
+	indexed         bool
 	id, tool, input string
 }
 
@@ -20,7 +21,7 @@ type openCall struct {
 
 func (j *callJoiner) add(piece callPiece) {
 	call := j.open[piece.index]
-	if call == nil && piece.id == "" && piece.tool == "" {
+	if !piece.indexed || call == nil && piece.id == "" && piece.tool == "" {
 		call = j.last
 	}
 	if call == nil || call.isFollowedBy(piece) {
