@@ -51,6 +51,10 @@ func (c *client) Send(ctx context.Context, request Request) (Reply, error) {
 	err := c.protocol.stream(watched, x, request, &d)
 	switch {
 	case err == nil:
+		// Some servers ignore the request for text alone.
+		if request.NoCalls {
+			d.calls = nil
+		}
 		return d.reply(), nil
 	case watched.Err() != nil:
 		err = context.Cause(watched)

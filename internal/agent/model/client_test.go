@@ -57,13 +57,14 @@ func same[T any](t *testing.T, what string, got, want T, options ...cmp.Option) 
 	}
 }
 
-func wantFailure(t *testing.T, err error, trouble model.Trouble, words string) model.Error {
+// wantFailure returns the wait that the server asked for.
+func wantFailure(t *testing.T, err error, trouble model.Trouble, words string) time.Duration {
 	t.Helper()
 	failure, _ := errors.AsType[model.Error](err)
 	if failure.Trouble != trouble || !strings.Contains(failure.Message, words) || strings.Contains(failure.Message, testKey) {
 		t.Errorf("got %s error %v, want %s with %q and no key", failure.Trouble, err, trouble, words)
 	}
-	return failure
+	return failure.RetryAfter
 }
 
 func TestReplies(t *testing.T) {
@@ -130,7 +131,7 @@ func TestFaults(t *testing.T) {
 				c.spoil(&e, &request)
 			}
 			reply, err := model.New(e).Send(t.Context(), request)
-			same(t, "wait", wantFailure(t, err, c.trouble, c.words).RetryAfter, c.answer.RetryAfter)
+			same(t, "wait", wantFailure(t, err, c.trouble, c.words), c.answer.RetryAfter)
 			if n := len(server.Requests()); n > 1 {
 				t.Errorf("%d attempts, want one", n)
 			}

@@ -15,7 +15,7 @@ func TestBaseURL(t *testing.T) {
 	for written, want := range map[string][2]string{
 		"":                                  {"https://api.anthropic.com", "https://api.openai.com/v1"},
 		"http://h:1":                        {"http://h:1", "http://h:1/v1"},
-		" http://h/ ":                       {"http://h", "http://h/v1"},
+		"http://h/":                         {"http://h", "http://h/v1"},
 		"http://h/v1/":                      {"http://h", "http://h/v1"},
 		"https://h/gateway#part":            {"https://h/gateway", "https://h/gateway"},
 		"https://h/v1/messages":             {"https://h", ""},

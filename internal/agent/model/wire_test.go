@@ -67,6 +67,13 @@ func TestCallsAsOtherServersSendThem(t *testing.T) {
 	}
 }
 
+func TestUnwantedCallsAreDropped(t *testing.T) {
+	request := hello()
+	request.NoCalls = true
+	e := serve(t, model.OpenAI, streaming(delta(`"content":"Hi","tool_calls":[{"function":{"name":"read"}}]`), done))
+	same(t, "message", send(t, model.New(e), request).Message, model.Message{FromModel: true, Text: "Hi"})
+}
+
 func TestOddStreams(t *testing.T) {
 	const stop = `data: {"error":null,"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]}`
 	usage := func(prompt, cached, output int) string {
