@@ -27,8 +27,9 @@ engines: build
 test: engines
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./...
 
-# Adds real registries and a downloaded toolchain, the race detector, and some fuzzing.
+# Adds real registries, a downloaded toolchain and model, the race detector, and some fuzzing.
 test-full: engines
+	scripts/local-model.sh
 	go test -count=1 -timeout 60m -tags full $(TESTFLAGS) ./...
 	CGO_ENABLED=1 go test -count=1 -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11' ./internal/...
 	scripts/fuzz.sh 10s
