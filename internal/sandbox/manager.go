@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -47,6 +48,10 @@ type Spec struct {
 	// Rust adds the operator's Rust toolchain and cargo-fuzz, where they exist.
 	// Finding them takes about as long as starting a container.
 	Rust bool
+	// Shown is a file or directory of the host's, which the sandbox can read at ShownPath.
+	Shown string
+	// Handler answers the sandbox's requests to HandlerURL, in this process. It needs a Gate, which does not see them.
+	Handler http.Handler
 }
 
 // Where things are inside a sandbox.
@@ -55,6 +60,9 @@ const (
 	CacheDir = "/cache"
 	// Program is caulk itself.
 	Program = wire.GuestProgram
+	// HandlerURL is on the sandbox's own loopback interface.
+	HandlerURL     = "http://" + handlerAddress
+	handlerAddress = "127.0.0.1:3129"
 )
 
 // DoctorAdvice ends the error for a sandbox that does not start.

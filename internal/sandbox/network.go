@@ -36,20 +36,24 @@ func (s *Sandbox) serveEgress() []string {
 			if s.session.NumStreams() > maxStreams {
 				s.end(errors.New("the sandbox opened more than 512 connections at once"))
 			}
-			s.workers.Go(func() { serveStream(online, s.spec.Gate, stream) })
+			s.workers.Go(func() { s.serveStream(online, stream) })
 		}
 	})
 	if s.spec.Gate == nil {
 		return nil
 	}
 	var forward []string
+	if s.spec.Handler != nil {
+		forward = append(forward, handlerAddress)
+	}
 	for _, d := range s.spec.Gate.Policy().Loopback() {
 		forward = append(forward, d.String())
 	}
 	return forward
 }
 
-func serveStream(online context.Context, gate *egress.Gate, stream net.Conn) {
+func (s *Sandbox) serveStream(online context.Context, stream net.Conn) {
+	gate := s.spec.Gate
 	defer stream.Close()
 	// Closing a stream only ends our half; the deadline also stops reading.
 	defer context.AfterFunc(online, func() { _, _ = stream.Close(), stream.SetDeadline(time.Unix(1, 0)) })()
@@ -61,20 +65,25 @@ func serveStream(online context.Context, gate *egress.Gate, stream net.Conn) {
 	case wire.OpLookup:
 		_ = wire.Send(stream, wire.Reply{Ports: gate.Lookup(request.Target)})
 	case wire.OpDial:
+		if s.spec.Handler != nil && request.Target == handlerAddress {
+			serveHTTP(online, s.spec.Handler, stream)
+			return
+		}
 		remote, err := gate.Dial(online, request.Target)
 		_ = wire.Send(stream, wire.ReplyTo(err))
 		if err == nil {
 			egress.Splice(online, stream, remote)
 		}
 	case wire.OpProxy:
-		if wire.Send(stream, wire.Reply{}) == nil {
-			serveProxy(online, gate, stream)
-		}
+		serveHTTP(online, gate, stream)
 	}
 }
 
-// serveProxy runs the gate's HTTP proxy on one connection, until that is done with.
-func serveProxy(online context.Context, gate *egress.Gate, stream net.Conn) {
+// serveHTTP accepts one connection, and serves it until it is done with.
+func serveHTTP(online context.Context, handler http.Handler, stream net.Conn) {
+	if wire.Send(stream, wire.Reply{}) != nil {
+		return
+	}
 	listener := &oneConnection{conn: stream, done: make(chan struct{})}
 	hijacked := false
 	server := http.Server{ //nolint:gosec // a slow client holds only its own sandbox's streams
@@ -93,7 +102,7 @@ func serveProxy(online context.Context, gate *egress.Gate, stream net.Conn) {
 					close(listener.done)
 				}
 			}()
-			gate.ServeHTTP(w, r)
+			handler.ServeHTTP(w, r)
 		}),
 	}
 	_ = server.Serve(listener)

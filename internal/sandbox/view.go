@@ -37,6 +37,9 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 	} else if err := v.addPrepared(root); err != nil {
 		return nil, fmt.Errorf("the root %s is gone; run the command again to make it anew: %w", root, err)
 	}
+	if spec.Shown != "" {
+		v.show(spec.Shown, ShownPath(spec.Shown))
+	}
 	if !root.hasGo {
 		v.addGo(ctx)
 	}
@@ -50,6 +53,11 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 	})
 	v.addCABundle()
 	return v, nil
+}
+
+// ShownPath returns where a sandbox has the Shown of its Spec.
+func ShownPath(source string) string {
+	return path.Join(path.Dir(Program), "shown", filepath.Base(source))
 }
 
 // namesWritableDir picks the settings that would have tools write to a
