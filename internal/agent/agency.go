@@ -79,7 +79,7 @@ type Model struct {
 
 func (m *Model) String() string { return string(m.Endpoint.Provider) + "/" + m.Endpoint.Name }
 
-// Driver takes a session from wherever it is to its end.
+// Driver takes a session from wherever it is to its end. It begins with Restore.
 type Driver interface {
 	Drive(ctx context.Context, s *Session) error
 }

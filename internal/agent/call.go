@@ -62,9 +62,13 @@ func (s *Session) Close(limit *Limit) error {
 
 // Call carries out a call and records it. What is wrong with the call is in the result; an error ends the session.
 func (s *Session) Call(ctx context.Context, call model.Call) (model.Result, error) {
+	return s.answer(ctx, Entry{Kind: Answered, Call: &call})
+}
+
+func (s *Session) answer(ctx context.Context, e Entry) (model.Result, error) {
 	s.calling.Lock()
 	defer s.calling.Unlock()
-	e := Entry{Kind: Answered, Call: &call}
+	call := *e.Call
 	s.verdict = nil
 	output, err := s.carryOut(ctx, &e)
 	limit, limited := errors.AsType[Limit](err)
@@ -79,7 +83,7 @@ func (s *Session) Call(ctx context.Context, call model.Call) (model.Result, erro
 	}
 	verdict := cmp.Or(s.verdict, &Verdict{})
 	e.Accepted, e.Round = verdict.Accepted, s.verdict != nil && !verdict.Accepted
-	if output = clip(s.Redact(cmp.Or(output, "Done.")), s.maxResult()); s.news != nil {
+	if output = clip(s.Redact(cmp.Or(output, "Done.")), s.maxResult()); s.news != nil && !e.Own {
 		output = strings.TrimSpace(output + "\n\n" + clip(s.Redact(s.news()), s.maxResult()/4))
 	}
 	if e.Spent.Repeats > 0 {
@@ -123,6 +127,9 @@ func (s *Session) carryOut(ctx context.Context, e *Entry) (string, error) {
 		}
 		e.Spent = amount
 	}
+	if e.Own {
+		return "Left to the program.", s.PermitOwn(ctx, *e.Call)
+	}
 	tool, known := s.tool(e.Call.Tool)
 	if !known {
 		return "", Mistakef("There is no such tool. You have %s.", strings.Join(s.post.Tools, ", "))
@@ -164,8 +171,8 @@ func (s *Session) runTool(ctx context.Context, tool Tool, input json.RawMessage)
 	return output, err
 }
 
-// restore gives a resumed session its sandbox back, by making its changes again. That costs no token.
-func (s *Session) restore(ctx context.Context) error {
+// Restore gives a resumed session its sandbox back, by making its changes again. That costs no token.
+func (s *Session) Restore(ctx context.Context) error {
 	if err := s.closeIfDone(); err != nil || s.IsClosing() || len(s.talk.changes) == 0 {
 		return err
 	}

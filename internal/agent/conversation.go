@@ -79,6 +79,9 @@ func (c *conversation) answer(e Entry, changes bool) {
 			clear(c.fresh)
 		}
 	}
+	if e.Own && !c.made[key] && !e.Result.Failed { // any of them may be a change
+		clear(c.fresh)
+	}
 	c.made[key], c.fresh[key] = true, true
 }
 

@@ -21,7 +21,8 @@ const (
 type loop struct{}
 
 // Drive implements Driver. Each step follows from the transcript alone, so resuming is calling it again.
-func (loop) Drive(ctx context.Context, s *Session) (err error) {
+func (loop) Drive(ctx context.Context, s *Session) error {
+	err := s.Restore(ctx)
 	for talk := &s.talk; err == nil; {
 		last, pending := talk.last(), talk.pending()
 		switch {
@@ -44,10 +45,12 @@ func (loop) Drive(ctx context.Context, s *Session) (err error) {
 	return err
 }
 
-// IsLastTurn reports whether one turn is left of several. That one is for the retrospective.
-func (s *Session) IsLastTurn() bool {
-	turns := int64(s.post.Limits.Turns)
-	return len(s.post.Tools) > 0 && turns > 1 && s.budget.total().Turns >= turns-1
+// CloseIfLastTurn keeps the last of several turns for the retrospective.
+func (s *Session) CloseIfLastTurn() error {
+	if turns := int64(s.post.Limits.Turns); len(s.post.Tools) > 0 && turns > 1 && s.budget.total().Turns >= turns-1 {
+		return s.Close(&Limit{OfAgent, "turns", s.post.Limits.Turns.String()})
+	}
+	return nil
 }
 
 func (s *Session) request() model.Request {
@@ -63,10 +66,8 @@ func (s *Session) send(ctx context.Context, request model.Request) (Entry, error
 }
 
 func (s *Session) ask(ctx context.Context) error {
-	if s.IsLastTurn() {
-		if err := s.Close(&Limit{OfAgent, "turns", s.post.Limits.Turns.String()}); err != nil {
-			return err
-		}
+	if err := s.CloseIfLastTurn(); err != nil {
+		return err
 	}
 	if s.isCrowded() {
 		return s.compact(ctx)

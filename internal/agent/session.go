@@ -114,10 +114,7 @@ func (s *Session) drive(ctx context.Context, place func(context.Context) (Place,
 	if len(s.post.Tools) == 0 {
 		driver = loop{}
 	}
-	err := s.restore(ctx)
-	if err == nil {
-		err = driver.Drive(ctx, s)
-	}
+	err := driver.Drive(ctx, s)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -209,5 +206,9 @@ func (s *Session) Isolation() sandbox.Level {
 	if s.team.Weak {
 		return s.team.Isolation
 	}
-	return sandbox.Stronger(s.post.Isolation, s.team.Isolation)
+	level := sandbox.Stronger(s.post.Isolation, s.team.Isolation)
+	if s.post.model.CLI.Kind != "" {
+		return sandbox.Stronger(level, sandbox.GVisor)
+	}
+	return level
 }

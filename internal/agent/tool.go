@@ -50,11 +50,7 @@ func NewTool[I any](name, description string, run func(context.Context, *Workspa
 			if err != nil {
 				return nil, Mistakef("That does not fit the schema: %s. Send it again as one JSON object.", text.Shorten(err.Error(), 400))
 			}
-			var plain bytes.Buffer
-			encoder := json.NewEncoder(&plain)
-			encoder.SetEscapeHTML(false)
-			err = encoder.Encode(typed)
-			return plain.Bytes(), err
+			return plainJSON(typed)
 		},
 		run: func(ctx context.Context, w *Workspace, input json.RawMessage) (string, error) {
 			var typed I
@@ -64,6 +60,14 @@ func NewTool[I any](name, description string, run func(context.Context, *Workspa
 			return run(ctx, w, typed)
 		},
 	}
+}
+
+func plainJSON(value any) (json.RawMessage, error) {
+	var plain bytes.Buffer
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return plain.Bytes(), err
 }
 
 // Changing marks a tool as one that alters the sandbox.

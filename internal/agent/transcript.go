@@ -45,6 +45,8 @@ type Entry struct {
 	// Ran means that the call got past the limits and the hook, and Accepted that it was a submission that is kept.
 	Ran      bool `json:"ran,omitempty"`
 	Accepted bool `json:"accepted,omitempty"`
+	// Own marks a call to a tool of a coding agent's own, which caulk only counts and permits.
+	Own bool `json:"own,omitempty"`
 	// Round marks a submission that used up one of the task's rounds.
 	Round bool `json:"round,omitempty"`
 	// Final marks the result that ends the work, and Limit one that a limit made the last.

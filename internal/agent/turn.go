@@ -78,7 +78,7 @@ func (s *Session) attempt(ctx context.Context, promptTokens int64, send Send) (E
 	}
 	reply.FromModel, reply.Text = true, s.Redact(reply.Text)
 	for i, call := range reply.Calls {
-		reply.Calls[i].Tool, reply.Calls[i].Input = s.Redact(call.Tool), s.redactJSON(call.Input)
+		reply.Calls[i].Tool, reply.Calls[i].Input = s.Redact(call.Tool), s.RedactJSON(call.Input)
 	}
 	for i, thought := range reply.Thoughts {
 		if s.Redact(thought.Text) != thought.Text { // one that is altered no longer fits its signature
@@ -107,8 +107,8 @@ func (s *Session) Record(e Entry) error { return s.write(e) }
 
 var jsonString = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
 
-// redactJSON keeps valid JSON valid.
-func (s *Session) redactJSON(input string) string {
+// RedactJSON keeps valid JSON valid.
+func (s *Session) RedactJSON(input string) string {
 	if !json.Valid([]byte(input)) {
 		return s.Redact(input)
 	}

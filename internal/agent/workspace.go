@@ -38,6 +38,8 @@ type Workspace struct {
 	written tree.Edits
 	// found is the source as the sandbox had it before the agent's first call.
 	found *tree.Tree
+	// lodger is the coding agent that runs in the sandbox, if one does.
+	lodger Lodger
 }
 
 const killGrace = 10 * time.Second
@@ -60,6 +62,7 @@ func (w *Workspace) open(ctx context.Context) error {
 	w.gate = egress.NewGate(s.post.policy, egress.HostNetwork(), s.team.LogEgress)
 	w.gate.Quota = s.countRequest
 	spec.Level, spec.Limits, spec.Gate = s.Isolation(), s.team.Limits, w.gate
+	spec.Shown, spec.Handler = w.lodger.Program, w.lodger.Handler
 	// Tests behave differently behind a proxy, and the guest's DNS serves what a role may reach.
 	spec.Env = slices.Concat(spec.Env, sandbox.NoProxyEnv(), []string{"CARGO_TARGET_DIR=/tmp/target", "CARGO_NET_OFFLINE=true", "PAGER=cat"})
 	box, err := s.team.Manager.Start(s.untimed, spec)

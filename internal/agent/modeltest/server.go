@@ -41,6 +41,7 @@ func Start(answer func(Seen) Answer, options Options) *Server {
 	mux.Handle("POST /v1/messages", s.handler(messagesAPI{}))
 	mux.HandleFunc("POST /v1/messages/count_tokens", s.countTokens)
 	mux.Handle("POST /v1/chat/completions", s.handler(chatAPI{}))
+	mux.Handle("POST /v1/responses", s.handler(responsesAPI{}))
 	s.http = httptest.NewUnstartedServer(mux)
 	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	s.http.Start()
