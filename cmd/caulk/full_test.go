@@ -3,6 +3,13 @@
 package main
 
 import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,4 +25,36 @@ func TestWithRealModules(t *testing.T) {
 	}
 	settings := strings.Split(string(out), "\n")
 	runScripts(t, "testdata/full", "GOPROXY="+settings[0], "GOSUMDB="+settings[1], "EXAMPLE="+example)
+}
+
+// TestWithLocalModel has a real model, far too small for the work, drive runs to their end.
+func TestWithLocalModel(t *testing.T) {
+	address := modeltest.StartLocal(t, 8192)
+	target, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Left to itself it hardly calls a tool. Made to, it sends whatever fits the schemas.
+	forcing := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		body, _ := io.ReadAll(r.In.Body)
+		if bytes.Contains(body, []byte(`"tools":`)) && !bytes.Contains(body, []byte(`"tool_choice":`)) {
+			body = append([]byte(`{"tool_choice":"required",`), body[1:]...)
+		}
+		r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}})
+	defer forcing.Close()
+	t.Run("scripts", func(t *testing.T) { runScripts(t, "testdata/local", "LOCAL="+address, "FORCING="+forcing.URL) })
+}
+
+// TestWithProvidersSwapped gives each role of the agents' scripts the other wire protocol.
+func TestWithProvidersSwapped(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"agents_hunt.txtar", "agents_patch.txtar", "agents_fix.txtar"} {
+		script, err := os.ReadFile(filepath.Join("testdata", name))
+		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, name), script, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	runScripts(t, dir, "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -40,9 +41,11 @@ type Record struct {
 	Model     string        `json:"model"`
 	Isolation sandbox.Level `json:"isolation,omitempty"`
 	Began     time.Time     `json:"began"`
-	End       End           `json:"end"`
-	Limit     *Limit        `json:"limit,omitempty"`
-	Error     string        `json:"error,omitempty"`
+	// Shift is when the command that last worked on it started its first agent.
+	Shift time.Time `json:"shift"`
+	End   End       `json:"end"`
+	Limit *Limit    `json:"limit,omitempty"`
+	Error string    `json:"error,omitempty"`
 	// Accepted counts its submissions that were kept.
 	Accepted int   `json:"accepted"`
 	Spent    Spent `json:"spent"`
@@ -92,16 +95,16 @@ func SummaryOf(dir *run.Dir) *Summary {
 			entries, _ := ReadTranscript(r.Transcript)
 			r.Spent = spentIn(entries)
 		}
-		if r.Limit != nil && r.Limit.Scope == OfRun {
-			s.EndedBy = r.Limit
-		}
-		if r.End == Failed {
-			s.Failure = r.Error
-		}
 		s.Spent, s.Priced, s.Agents = s.Plus(r.Spent), s.Priced && r.Priced, append(s.Agents, r)
 	}
 	if len(s.Agents) == 0 {
 		return nil
+	}
+	latest := slices.MaxFunc(s.Agents, func(a, b Record) int { return a.Shift.Compare(b.Shift) }).Shift
+	for _, r := range s.Agents { // a later command may have had no more use for an agent that was cut short
+		if r.Shift.Equal(latest) && !r.IsOver() {
+			s.EndedBy, s.Failure = cmp.Or(r.Limit, s.EndedBy), cmp.Or(r.Error, s.Failure)
+		}
 	}
 	slices.SortStableFunc(s.Agents, func(a, b Record) int { return a.Began.Compare(b.Began) })
 	return s

@@ -75,7 +75,7 @@ func (s *Session) run(ctx context.Context, brief string, tools []Tool, place fun
 	}
 	s.budget = newBudget(OfAgent, s.post.Limits, spentIn(entries))
 	s.record = Record{
-		ID: path.Base(s.dir), Role: s.post.Name, Model: s.post.model.String(), Began: cmp.Or(s.record.Began, time.Now().UTC()), End: Working,
+		ID: path.Base(s.dir), Role: s.post.Name, Model: s.post.model.String(), Began: cmp.Or(s.record.Began, time.Now().UTC()), Shift: s.team.shift.UTC(), End: Working,
 		Priced: s.post.model.Price.Input > 0, Spent: spentIn(entries), Transcript: path.Join(s.dir, transcriptFile),
 	}
 	if len(s.post.Tools) > 0 {
@@ -100,7 +100,7 @@ func (s *Session) run(ctx context.Context, brief string, tools []Tool, place fun
 
 func (s *Session) drive(ctx context.Context, place func(context.Context) (Place, error)) error {
 	limit, left := Limit{OfAgent, "time", s.post.Limits.Time.String()}, time.Duration(s.post.Limits.Time)-time.Duration(s.record.Spent.Time)*time.Millisecond
-	if ofRun := time.Until(s.team.deadline); ofRun < left {
+	if ofRun := time.Until(s.team.shift.Add(time.Duration(s.team.budget.limits.Time))); ofRun < left {
 		limit, left = Limit{OfRun, "time", s.team.budget.limits.Time.String()}, ofRun
 	}
 	s.untimed = ctx

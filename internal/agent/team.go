@@ -45,9 +45,9 @@ type Team struct {
 	Site
 	slots chan struct{}
 	// open starts the run's clock, when the first agent needs it.
-	open     sync.Once
-	budget   *budget
-	deadline time.Time
+	open   sync.Once
+	budget *budget
+	shift  time.Time
 
 	mu sync.Mutex
 	// down holds the models that no request can reach.
@@ -72,6 +72,9 @@ func (t *Team) Failure() error {
 	defer t.mu.Unlock()
 	return t.failure
 }
+
+// AtWork counts the agents that are at work now.
+func (t *Team) AtWork() int { return len(t.slots) }
 
 // IsOver reports whether the agent with that ID has come to an end that is final.
 func (t *Team) IsOver(id string) bool {
@@ -135,8 +138,7 @@ func (o Outcome[T]) Result() (result T, found bool) {
 // that fails is part of the outcome; the error is the machine's, or the context's.
 func Run[T any](ctx context.Context, t *Team, r role.Role[T], job Job[T]) (Outcome[T], error) {
 	t.open.Do(func() {
-		limits := t.Agency.Settings.Limits.Run
-		t.budget, t.deadline = newBudget(OfRun, limits, cmp.Or(SummaryOf(t.Dir), &Summary{}).Spent), time.Now().Add(time.Duration(limits.Time))
+		t.budget, t.shift = newBudget(OfRun, t.Agency.Settings.Limits.Run, cmp.Or(SummaryOf(t.Dir), &Summary{}).Spent), time.Now()
 	})
 	s := &Session{team: t, post: t.posts[r.Name], dir: path.Join(agentsDir, job.ID), rounds: job.Rounds, news: job.News}
 	if job.Brisk {

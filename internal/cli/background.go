@@ -94,7 +94,7 @@ func (a *app) stopCommand() *cobra.Command {
 			return err
 		}
 		if dir.Manifest.State != run.Running && dir.IsClaimed() {
-			return fault.Input("%s has ended, and another command, such as `caulk verify`, works on it; interrupt that one", dir.Path)
+			return fault.Input("%s has ended, and another command, such as `caulk verify` or `caulk report`, works on it; interrupt that one", dir.Path)
 		}
 		if dir.Manifest.State == run.Running {
 			if err := a.emit().Step("stop", func() (string, error) { return "", dir.Stop(ctx) }); err != nil {

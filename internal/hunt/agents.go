@@ -31,6 +31,9 @@ func (j *job) searchWithAgents(ctx, working context.Context) error {
 	if err != nil && !errors.Is(err, errPaused) {
 		desk.abandon()
 	}
+	if j.team.AtWork() > 0 && err == nil {
+		return j.emit.Step("explain", func() (string, error) { return "", desk.close() })
+	}
 	return cmp.Or(err, desk.close())
 }
 
@@ -52,7 +55,9 @@ func (j *job) stages(ctx, working context.Context) (err error) {
 	if len(detect(j.target(j.source))) == 0 {
 		return cmp.Or(j.team.Failure(), fault.Input("%s has no harness, and no agent wrote one that could be kept; see why in %s, or write one with `caulk init --harness FUNCTION`", j.Dir, j.dir.File("agents")))
 	}
-	if j.team.Has(role.Finder.Definition) || j.team.Has(role.Seeder.Definition) {
+	// Finders wait for a recon that was cut short, or else their work would be done twice.
+	surveyed := j.dir.Has(focusFile) || !j.team.Has(role.Recon.Definition) || j.team.IsOver(reconID)
+	if surveyed && (j.team.Has(role.Finder.Definition) || j.team.Has(role.Seeder.Definition)) {
 		if err := j.searchUntil(ctx, working, j.Time*3/4, func(ctx context.Context, s *scout) error { return s.waves(ctx) }); err != nil {
 			return err
 		}

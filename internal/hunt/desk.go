@@ -88,8 +88,6 @@ func (p Pipeline) Report(ctx context.Context, dir *run.Dir, request Request, id 
 	if err != nil {
 		return report.Hunt{}, err
 	}
-	ctx, cancel := dir.UntilStopped(ctx)
-	defer cancel()
 	d := j.newDesk(ctx)
 	d.again = again
 	d.takeAll(bugs)

@@ -21,6 +21,7 @@ import (
 )
 
 const (
+	reconID      = "recon"
 	focusFile    = "focus.yaml"
 	focusVersion = 1
 	// A person may list more areas than recon.
@@ -113,7 +114,7 @@ func (j *job) recon(ctx context.Context, b *build) error {
 		brief += "\n\nThe maintainers would have you look first at:\n" + agent.Quote("focus", strings.Join(words, "\n"))
 	}
 	outcome, err := agent.Run(ctx, j.team, role.Recon, agent.Job[role.Survey]{
-		ID: "recon", Brief: brief, Place: j.readingPlace(j.source),
+		ID: reconID, Brief: brief, Place: j.readingPlace(j.source),
 		Check: func(_ context.Context, _ *agent.Workspace, survey role.Survey) (agent.Verdict, error) {
 			return agent.Verdict{Accepted: true, Text: text.Count(len(survey.Areas), "area") + " taken."}, j.checkAreas(survey.Areas, harnesses)
 		},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -107,6 +108,9 @@ func (p *pulse) show(j *job) {
 		left := max(j.Time-time.Duration(now.Fuzzed)*time.Millisecond, 0).Round(time.Second)
 		message = fmt.Sprintf("%s executions (%s/s), coverage %d, %s, %s left,", text.Amount(executions), text.Amount(executions*1000/max(now.Fuzzed, 1)),
 			coverage, text.Count(j.ledger.countNew(), "bug"), left)
+	}
+	if n := j.team.AtWork(); n > 0 {
+		message = strings.TrimSpace(message + " " + text.Count(n, "agent") + " at work,")
 	}
 	j.emit.Send(run.Event{Kind: run.Progress, Message: message})
 }

@@ -66,7 +66,11 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 		}
 	}
 	var paused error
-	err = j.emit.Step("fuzz", func() (string, error) {
+	step := "fuzz"
+	if length == 0 {
+		step = "agents"
+	}
+	err = j.emit.Step(step, func() (string, error) {
 		err := j.fuzzAndConfirm(ctx, working, c, func(ctx context.Context, confirmed func(id string)) (done bool, err error) {
 			if beside != nil {
 				err = beside(ctx, &scout{job: j, build: b, found: c.found, confirmed: confirmed})

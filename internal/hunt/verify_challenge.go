@@ -66,6 +66,9 @@ func (v *prover) challenge(ctx context.Context) error {
 		if !outcome.IsOver() || outcome.End == agent.Declined || outcome.Spent.Turns == 0 {
 			return proof.Judgement{Undecided: true, Detail: "the agent could not do its work: " + outcome.Ending()}, nil
 		}
+		if outcome.Spent.ToolCalls == 0 {
+			return proof.Judgement{Detail: "a fresh agent was shown the patch, and tried nothing against it"}, nil
+		}
 		return proof.Judgement{Detail: fmt.Sprintf("a fresh agent did not bring the bug back, in %s", text.Count(int(outcome.Spent.ToolCalls), "tool call"))}, nil
 	})
 }

@@ -3,6 +3,7 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/agent"
@@ -47,7 +49,9 @@ type Request struct {
 	Again bool `json:"again,omitempty"`
 	// Attempts gives the directory of each bug that has been taken up.
 	Attempts map[string]string `json:"attempts,omitempty"`
-	Agents   agent.Choice      `json:"agents,omitzero"`
+	// HuntState is what the run goes back to afterwards.
+	HuntState run.State    `json:"hunt_state,omitempty"`
+	Agents    agent.Choice `json:"agents,omitzero"`
 	// Apply is never kept: only the flag asks for it.
 	Apply bool `json:"-"`
 }
@@ -73,16 +77,22 @@ func Run(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, hunted hunt.
 		return result, err
 	}
 	j := &job{Casebook: book, Request: request, dir: dir, emit: book.Team.Emit}
+	if j.HuntState == "" {
+		pending, _ := Pending(dir)
+		j.HuntState = cmp.Or(pending.HuntState, dir.Manifest.State)
+	}
 	ctx, cancel := dir.UntilStopped(ctx)
 	defer cancel()
 	result.Run = dir.Path
 	result.Patches, err = j.patchAll(ctx)
-	if errors.Is(context.Cause(ctx), run.ErrStopped) {
-		err = run.ErrStopped
-	}
 	found, closeErr := book.Close()
 	result.Agents, result.ModelFailure = found.Agents, found.ModelFailure
-	return result, errors.Join(err, closeErr)
+	if err = errors.Join(err, closeErr); dir.Manifest.State != run.Running {
+		return result, err
+	} else if err != nil {
+		return result, dir.RecordEnd(ctx, found.Headline(), err)
+	}
+	return result, dir.SetState(j.HuntState, found.Headline()+"; "+strings.ToLower(result.Headline()))
 }
 
 func (j *job) patchAll(ctx context.Context) ([]report.Patch, error) {
@@ -140,7 +150,7 @@ func (j *job) attemptFor(bug report.Bug) (*attempt, error) {
 		j.Attempts = map[string]string{}
 	}
 	j.Attempts[bug.ID] = a.name
-	return a, errors.Join(os.MkdirAll(j.dir.File(a.name), 0o700), j.dir.Save(pendingFile, j.Request))
+	return a, errors.Join(os.MkdirAll(j.dir.File(a.name), 0o700), j.dir.Save(pendingFile, j.Request), j.dir.SetState(run.Running, ""))
 }
 
 // deliver gives a stored result the paths of where its run is now. It is the only step that can touch the checkout.
