@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/caulk-project/caulk/internal/agent/modeltest"
 )
 
 // TestWithRealModules runs the scripts that use this machine's own module proxy.

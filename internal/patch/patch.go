@@ -77,9 +77,9 @@ func Run(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, hunted hunt.
 		return result, err
 	}
 	j := &job{Casebook: book, Request: request, dir: dir, emit: book.Team.Emit}
-	if j.HuntState == "" {
-		pending, _ := Pending(dir)
-		j.HuntState = cmp.Or(pending.HuntState, dir.Manifest.State)
+	j.HuntState = dir.Manifest.State
+	if pending, found := Pending(dir); found && j.HuntState != run.Finished {
+		j.HuntState = cmp.Or(pending.HuntState, j.HuntState)
 	}
 	ctx, cancel := dir.UntilStopped(ctx)
 	defer cancel()
