@@ -21,7 +21,7 @@ const modelKey = "key-of-the-scripted-model"
 // scriptedModel answers from a file of the script. It shows plumbing and containment, never quality.
 type scriptedModel struct {
 	*modeltest.Server
-	script atomic.Pointer[modeltest.Script]
+	script  atomic.Pointer[modeltest.Script]
 	scripts []*modeltest.Script
 }
 

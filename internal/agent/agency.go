@@ -23,7 +23,7 @@ import (
 
 const (
 	defaultModel = "default"
-	// NoModel, in place of a model's name, means to go without.
+	// NoModel stands in place of a model's name, to go without.
 	NoModel = "none"
 
 	defaultContext   = 128_000

@@ -73,11 +73,12 @@ func (s *Session) ask(ctx context.Context) error {
 		return s.compact(ctx)
 	}
 	e, err := s.send(ctx, s.request())
-	if isTooLong(err) && s.canCompact() {
+	switch {
+	case isTooLong(err) && s.canCompact():
 		return s.write(Entry{Kind: Compacted, Text: s.recap("")})
-	} else if isTooLong(err) {
+	case isTooLong(err):
 		return model.Error{Trouble: model.TooLong, Message: "the task alone does not fit the model's context; set models.*.context to its real size, or use a larger one: " + err.Error()}
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	if s.talk.closing != nil || len(s.post.Tools) == 0 { // not every server heeds NoCalls
@@ -96,7 +97,7 @@ func objectIn(reply string) string {
 	const mostTries = 100
 	found := reply
 	for rest, tries := reply, 0; strings.Contains(rest, "{") && tries < mostTries; tries++ {
-		rest = rest[strings.Index(rest, "{"):]
+		rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r != '{' })
 		var object json.RawMessage
 		if json.NewDecoder(strings.NewReader(rest)).Decode(&object) == nil {
 			found, rest = string(object), rest[len(object):]

@@ -57,11 +57,12 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 	}
 	for _, bug := range bugs.all() {
 		list := &result.Bugs
-		if bug.Known != "" {
+		switch {
+		case bug.Known != "":
 			list = &result.Known
-		} else if bug.IsFlaky() {
+		case bug.IsFlaky():
 			list = &result.Flaky
-		} else if bug.DuplicateOf != "" {
+		case bug.DuplicateOf != "":
 			list = &result.Duplicates
 		}
 		*list = append(*list, located(bug, dir, request.Scope))
