@@ -15,7 +15,7 @@ const prefix = "github.com/caulk-project/caulk/internal/"
 // layers lists the packages from the top down. A sub-package belongs to its parent.
 var layers = [][]string{
 	{"cli"},
-	{"fix", "hunt", "patch", "starter", "doctor"},
+	{"fix", "hunt", "patch", "eval", "starter", "doctor"},
 	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "report"},
 	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config"},
 	{"tree", "disk", "text", "secret", "fault"},
@@ -28,6 +28,7 @@ var withinALayer = map[string][]string{
 	"fixer":   {"advisory", "scan", "proof"},
 	"report":  {"scan", "fixer", "proof", "crash", "agent"},
 	"patch":   {"hunt"},
+	"eval":    {"fix", "hunt", "patch"},
 	"fuzz":    {"crash"},
 	"sandbox": {"egress", "gotool", "rusttool"},
 	"image":   {"sandbox", "egress", "config", "run"},

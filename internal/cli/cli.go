@@ -103,7 +103,7 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "the operator's settings `file` (default: config.yaml in caulk's config directory)")
 	root.AddCommand(
 		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
-		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(),
+		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(), a.evalCommand(),
 		a.dbCommand(), a.sandboxCommand(), a.policyCommand(), a.doctorCommand(), a.gcCommand(),
 	)
 	return root
