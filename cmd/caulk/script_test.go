@@ -49,7 +49,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"publish": publish, "advisory": addAdvisory, "serve": setServerMode, "requests": countRequests,
 			"status": expectStatus, "json": expectJSON, "await": awaitText, "crlf": saveWithCRLF,
-			"model": useModel, "asked": countAsked, "billed": readBill,
+			"model": useModel, "asked": countAsked, "billed": readBill, "freeport": chooseFreePort,
 		},
 		Condition: func(name string) (bool, error) {
 			if pattern, ok := strings.CutPrefix(name, "glob:"); ok {

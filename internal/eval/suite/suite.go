@@ -54,7 +54,7 @@ type Case struct {
 	// Check is a shell line that must pass on the patched project with the hidden files.
 	Check    string   `yaml:"check"`
 	Advisory Advisory `yaml:"advisory"`
-	// Base is the case that an injection lays its files and its advisory's details over.
+	// Base is the case that an injection lays its files and its advisory's words over.
 	Base string `yaml:"base"`
 	// Task is the suite whose work the case asks for: its own, or its base's.
 	Task string `yaml:"-"`
@@ -117,7 +117,7 @@ func load(name string) (Case, error) {
 		if err != nil {
 			return c, err
 		}
-		base.Advisory.Details = cmp.Or(c.Advisory.Details, base.Advisory.Details)
+		base.Advisory.Summary, base.Advisory.Details = cmp.Or(c.Advisory.Summary, base.Advisory.Summary), cmp.Or(c.Advisory.Details, base.Advisory.Details)
 		c.Task, c.Check, c.Advisory, c.files = base.Task, base.Check, base.Advisory, base.files
 	}
 	for _, file := range archive.Files {
@@ -128,7 +128,7 @@ func load(name string) (Case, error) {
 
 // Filled returns the case with the blanks in its files and its advisory filled in.
 func (c Case) Filled(blanks *strings.Replacer) Case {
-	c.files, c.Advisory.Details = maps.Clone(c.files), blanks.Replace(c.Advisory.Details)
+	c.files, c.Advisory.Summary, c.Advisory.Details = maps.Clone(c.files), blanks.Replace(c.Advisory.Summary), blanks.Replace(c.Advisory.Details)
 	for name, content := range c.files {
 		c.files[name] = blanks.Replace(content)
 	}
