@@ -86,6 +86,9 @@ func (s *Session) answer(ctx context.Context, e Entry) (model.Result, error) {
 	if output = clip(s.Redact(cmp.Or(output, "Done.")), s.maxResult()); s.news != nil && !e.Own {
 		output = strings.TrimSpace(output + "\n\n" + clip(s.Redact(s.news()), s.maxResult()/4))
 	}
+	if !e.Accepted && !verdict.Final {
+		output += s.warning()
+	}
 	if e.Spent.Repeats > 0 {
 		output += "\n\nYou have made this very call before, and changed nothing since. Try another way, or end the work."
 	}
@@ -177,6 +180,10 @@ func (s *Session) Restore(ctx context.Context) error {
 		return err
 	}
 	s.Show("resuming after %d turns; restoring the sandbox", s.record.Spent.Turns)
+	return s.offClock(func() error { return s.replay(ctx) })
+}
+
+func (s *Session) replay(ctx context.Context) error {
 	for _, call := range s.talk.changes {
 		tool, _ := s.tool(call.Tool)
 		input, err := tool.check(call.Input)

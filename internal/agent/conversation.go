@@ -53,6 +53,7 @@ func (c *conversation) apply(e Entry, changing func(tool string) bool) {
 		last.Text = strings.TrimSpace(last.Text + "\n\n" + e.Text)
 	case Compacted:
 		c.messages, c.counted, c.countedMessages, c.compactedAt = []model.Message{{Text: c.brief + "\n\n" + e.Text}}, 0, 0, c.replies
+		clear(c.fresh) // what it had read is gone
 	case Used:
 	}
 }

@@ -87,8 +87,8 @@ func TestParallelAgentsWorkAtOnce(t *testing.T) {
 
 func TestRunningOutOfTurnsIsFinalAndKeepsWhatWasSubmitted(t *testing.T) {
 	r := scripted(t, model.Anthropic, `
-- calls: [{tool: submit, input: {harness: h, text: boom, reason: why}}]
-- calls: [{tool: fuzz}]
+- {expect: "You have 2 turns for calls", calls: [{tool: fuzz}]}
+- {expect: "1 turn left", calls: [{tool: submit, input: {harness: h, text: boom, reason: why}}]}
 - {expect: "turns limit of 3.*retrospective", say: I lacked turns., calls: [{tool: fuzz}]}`)
 	for _, turns := range []int{3, 50} {
 		o := r.find(r.team(fmt.Sprintf("agents: {limits: {agent: {turns: %d}}}", turns)), "finder")
@@ -157,4 +157,29 @@ func TestBudgetIsNeverOverspent(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBrokenStreamsArePaidFor(t *testing.T) {
+	r := newRig(t, model.OpenAI, 0, func(modeltest.Seen) modeltest.Answer { return modeltest.Answer{Text: "Half of this.", Cut: true} })
+	o := r.find(r.team("agents: {retry: {backoff: 1ms}, limits: {run: {tokens: 15k}}}"), "finder")
+	if billed := r.Billed().Total(); o.Limit == nil || billed == 0 || billed > o.Spent.Tokens.Total() {
+		t.Errorf("it %s, with %d tokens billed and %d counted", o.Ending(), billed, o.Spent.Tokens.Total())
+	}
+}
+
+func TestWaitingIsNoTimeAtWork(t *testing.T) {
+	var w stopwatch
+	_, release := w.hold()
+	release()
+	worked := w.total
+	w.since = w.since.Add(-time.Hour)
+	if sofar, _ := w.hold(); sofar > worked+time.Minute {
+		t.Errorf("the run's clock is at %s", sofar)
+	}
+	s := &Session{clock: clock{alarm: time.NewTimer(time.Hour), ends: time.Now().Add(time.Hour)}}
+	ends := s.clock.ends
+	_ = s.offClock(func() error { time.Sleep(time.Millisecond); return nil })
+	if s.clock.ends.Sub(ends) < time.Millisecond || !s.clock.alarm.Stop() {
+		t.Error("the agent's clock did not stand still, or not start again")
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 var dataTag = regexp.MustCompile(`(?i)<(/?\s*data)\b`)
@@ -36,4 +37,13 @@ func clip(long string, most int) string {
 		long = fmt.Sprintf("%s\n[%d bytes left out]\n%s", long[:most*2/3], len(long)-most, long[len(long)-(most-most*2/3):])
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(long, "\x00", "\uFFFD"), "\uFFFD")
+}
+
+// allowance ends a brief.
+func (s *Session) allowance() string {
+	if len(s.post.Tools) == 0 {
+		return ""
+	}
+	limits := s.post.Limits
+	return fmt.Sprintf("\n\nYou have %s for calls, and %s. One turn can make several calls.", text.Count(max(int(limits.Turns)-1, 1), "turn"), limits.Time)
 }

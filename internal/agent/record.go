@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caulk-project/caulk/internal/agent/model"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
@@ -58,6 +59,14 @@ type Record struct {
 // IsOver reports whether the end is final. After the run's limit or the model's failure, resuming goes on.
 func (r Record) IsOver() bool {
 	return r.End != "" && r.End != Working && r.End != Failed && (r.Limit == nil || r.Limit.Scope == OfAgent)
+}
+
+// Setback returns why an agent that is not over has stopped, as an error that stops one which waits for it in the same way.
+func (r Record) Setback() error {
+	if r.Limit != nil {
+		return *r.Limit
+	}
+	return model.Error{Trouble: model.Rejected, Message: r.ID + " " + r.Ending()}
 }
 
 // Ending says in a few words how the work ended.

@@ -15,7 +15,6 @@ import (
 	"github.com/caulk-project/caulk/internal/agent/model"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -52,6 +51,7 @@ type Session struct {
 	transcript transcript
 	talk       conversation
 	written    time.Time
+	clock      clock
 }
 
 func (s *Session) run(ctx context.Context, brief string, tools []Tool, place func(context.Context) (Place, error)) (err error) {
@@ -91,7 +91,7 @@ func (s *Session) run(ctx context.Context, brief string, tools []Tool, place fun
 		return err
 	}
 	if len(entries) == 0 {
-		if err := s.write(Entry{Kind: Task, System: s.Redact(s.prompt()), Text: s.Redact(clip(brief, 4*s.maxResult()))}); err != nil {
+		if err := s.write(Entry{Kind: Task, System: s.Redact(s.prompt()), Text: s.Redact(clip(brief, 4*s.maxResult())) + s.allowance()}); err != nil {
 			return err
 		}
 	}
@@ -99,15 +99,17 @@ func (s *Session) run(ctx context.Context, brief string, tools []Tool, place fun
 }
 
 func (s *Session) drive(ctx context.Context, place func(context.Context) (Place, error)) error {
-	limit, left := Limit{OfAgent, "time", s.post.Limits.Time.String()}, time.Duration(s.post.Limits.Time)-time.Duration(s.record.Spent.Time)*time.Millisecond
-	if ofRun := time.Until(s.team.shift.Add(time.Duration(s.team.budget.limits.Time))); ofRun < left {
-		limit, left = Limit{OfRun, "time", s.team.budget.limits.Time.String()}, ofRun
-	}
 	s.untimed = ctx
 	ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, left, limit)
+	busy, release := s.team.busy.hold()
+	defer release()
+	ofRun, own := s.team.budget.limits.Time, s.post.Limits.Time
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(ofRun)-busy, Limit{OfRun, "time", ofRun.String()})
 	defer cancel()
+	s.clock.ends = time.Now().Add(time.Duration(own) - time.Duration(s.record.Spent.Time)*time.Millisecond)
+	s.clock.alarm = time.AfterFunc(time.Until(s.clock.ends), func() { s.end(Limit{OfAgent, "time", own.String()}) })
+	defer s.clock.alarm.Stop()
 	s.workspace = &Workspace{session: s, find: place}
 	defer s.workspace.close()
 	driver := s.post.model.driver
@@ -159,7 +161,7 @@ func (s *Session) conclude(ctx context.Context, err error) error {
 
 func (s *Session) save() error { return s.team.Dir.Save(path.Join(s.dir, recordFile), s.record) }
 
-// write adds an entry, whose text must be redacted and whose spending must be settled.
+// write adds an entry, whose text must be redacted, but for its calls, and whose spending must be settled.
 func (s *Session) write(e Entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -167,7 +169,7 @@ func (s *Session) write(e Entry) error {
 	e.Time, e.Spent.Time, s.written = now.UTC(), now.Sub(s.written).Milliseconds(), now
 	s.talk.apply(e, s.changes)
 	s.record.Spent = s.record.Spent.Plus(e.Spent)
-	return s.transcript.add(e)
+	return s.transcript.add(s.forTheRecord(e))
 }
 
 // hold is budget.hold for the agent's limits and the run's together.
@@ -195,11 +197,8 @@ func (s *Session) take(ctx context.Context, amount Spent) error {
 
 // Show prints one progress line.
 func (s *Session) Show(format string, args ...any) {
-	s.team.Emit.Send(run.Event{Kind: run.Action, Step: s.record.ID, Message: text.Shorten(text.Line(fmt.Sprintf(format, args...)), 160)})
+	s.team.Emit.Send(run.Event{Kind: run.Action, Step: s.record.ID, Message: text.Shorten(text.Line(s.Redact(fmt.Sprintf(format, args...))), 160)})
 }
-
-// Redact removes the operator's keys, and all that looks like a credential.
-func (s *Session) Redact(words string) string { return secret.Redact(words, s.team.keys...) }
 
 // Isolation is the level of the agent's sandbox.
 func (s *Session) Isolation() sandbox.Level {

@@ -44,10 +44,12 @@ type Team struct {
 	Agency
 	Site
 	slots chan struct{}
-	// open starts the run's clock, when the first agent needs it.
+	// open reads what the run has spent, when the first agent starts.
 	open   sync.Once
 	budget *budget
 	shift  time.Time
+	// busy is the run's clock, which goes while any agent is at work.
+	busy stopwatch
 
 	mu sync.Mutex
 	// down holds the models that no request can reach.
@@ -72,6 +74,9 @@ func (t *Team) Failure() error {
 	defer t.mu.Unlock()
 	return t.failure
 }
+
+// Wave is how many agents of a long queue should be started at once, so that others, such as reporters, get a seat.
+func (t *Team) Wave() int { return max(cap(t.slots)-1, min(cap(t.slots), 2)) }
 
 // AtWork counts the agents that are at work now.
 func (t *Team) AtWork() int { return len(t.slots) }
@@ -159,7 +164,7 @@ func Run[T any](ctx context.Context, t *Team, r role.Role[T], job Job[T]) (Outco
 	outcome := Outcome[T]{Record: s.record}
 	for _, input := range s.talk.accepted {
 		var result T
-		if json.Unmarshal([]byte(input), &result) == nil {
+		if json.Unmarshal([]byte(s.RedactJSON(input)), &result) == nil {
 			outcome.Results = append(outcome.Results, result)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -102,6 +103,9 @@ func edit(ctx context.Context, w *Workspace, in editInput) (string, error) {
 	before, err := w.ReadFile(ctx, in.Path, maxFileBytes)
 	if _, missing := errors.AsType[Mistake](err); err != nil && (in.Old != "" || !missing) {
 		return "", err
+	}
+	if strings.Contains(in.Old+in.New, secret.Placeholder) && !bytes.Contains(before, []byte(secret.Placeholder)) {
+		return "", Mistakef("%s stands for a credential that you were not shown. Edit only the text around it.", secret.Placeholder)
 	}
 	after, err := replaced(before, in.Old, in.New)
 	if err != nil {

@@ -34,6 +34,8 @@ func TestToolsWorkInTheSandboxAndOnlyTheChangeComesBack(t *testing.T) {
     - {tool: edit, input: {path: dos.c, old: "two\nthree", new: "2\n3"}}
     - {tool: edit, input: {path: /work/app/sub/new.c, new: fresh}}
     - {tool: edit, input: {path: dos.c, old: absent, new: x}}
+    - {tool: edit, input: {path: url, new: "http://user:aaaaaaaaaa@host"}}
+    - {tool: edit, input: {path: token, new: "[secret]"}}
     - {tool: edit, input: {path: /usr/bin/sh, new: x}}
     - {tool: shell, input: {command: "rm gone.c; echo made >built.o; echo named >named.c; cat token; dmesg | head -n 1; exit 3"}}
 - expect: '(?s)not in the file.*cannot be written.*\[secret\].*gVisor.*exit status 3'
@@ -46,7 +48,7 @@ func TestToolsWorkInTheSandboxAndOnlyTheChangeComesBack(t *testing.T) {
   calls: [{tool: submit, input: {summary: `+token+`, new_files: [named.c]}}]`)
 	o, changed, err := r.patch(t.Context(), r.team(""), map[string]string{"dos.c": "\xef\xbb\xbfone\r\ntwo\r\nthree\r\n", "gone.c": "x", "token": token})
 	r.check(err)
-	want := map[string]string{"dos.c": "\xef\xbb\xbfone\r\n2\r\n3\r\n", "sub/new.c": "fresh", "named.c": "named\n", "token": token}
+	want := map[string]string{"dos.c": "\xef\xbb\xbfone\r\n2\r\n3\r\n", "sub/new.c": "fresh", "named.c": "named\n", "token": token, "url": "http://user:aaaaaaaaaa@host"}
 	if diff := cmp.Diff(want, contents(changed)); diff != "" {
 		t.Error(diff)
 	}

@@ -3,10 +3,8 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
-	"regexp"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/agent/model"
@@ -63,7 +61,7 @@ func (s *Session) attempt(ctx context.Context, promptTokens int64, send Send) (E
 		return Entry{}, err
 	}
 	reply, err := send(ctx, maxOutput)
-	if reply.Usage.Prompt() == 0 && (err == nil || ctx.Err() != nil) { // it was not told, and was not free
+	if reply.Usage.Prompt() == 0 && (err == nil || reply.Begun || ctx.Err() != nil) { // it was not told, and was not free
 		reply.Usage = model.Usage{Input: promptTokens, Output: min(cmp.Or(reply.Usage.Output, bytesIn([]model.Message{reply.Message})), maxOutput)}
 	}
 	used := Spent{Tokens: reply.Usage, Cost: costOf(reply.Usage, s.post.model.Price)}
@@ -78,7 +76,7 @@ func (s *Session) attempt(ctx context.Context, promptTokens int64, send Send) (E
 	}
 	reply.FromModel, reply.Text = true, s.Redact(reply.Text)
 	for i, call := range reply.Calls {
-		reply.Calls[i].Tool, reply.Calls[i].Input = s.Redact(call.Tool), s.RedactJSON(call.Input)
+		reply.Calls[i].Tool, reply.Calls[i].Input = s.Redact(call.Tool), rewriteStrings(call.Input, s.withoutKeys)
 	}
 	for i, thought := range reply.Thoughts {
 		if s.Redact(thought.Text) != thought.Text { // one that is altered no longer fits its signature
@@ -104,20 +102,3 @@ func (s *Session) reserve(ctx context.Context, promptTokens int64) (maxOutput in
 
 // Record adds an entry that Turn returned to the transcript.
 func (s *Session) Record(e Entry) error { return s.write(e) }
-
-var jsonString = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
-
-// RedactJSON keeps valid JSON valid.
-func (s *Session) RedactJSON(input string) string {
-	if !json.Valid([]byte(input)) {
-		return s.Redact(input)
-	}
-	return jsonString.ReplaceAllStringFunc(input, func(literal string) string {
-		var value string
-		if json.Unmarshal([]byte(literal), &value) != nil || s.Redact(value) == value {
-			return literal
-		}
-		quoted, _ := json.Marshal(s.Redact(value)) // a string always can be
-		return string(quoted)
-	})
-}

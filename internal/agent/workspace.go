@@ -52,8 +52,8 @@ func (w *Workspace) open(ctx context.Context) error {
 		return nil
 	}
 	if w.place == nil {
-		place, err := w.find(ctx)
-		if err != nil {
+		var place Place
+		if err := w.OffClock(func() (err error) { place, err = w.find(ctx); return err }); err != nil {
 			return err
 		}
 		w.place, w.written = &place, tree.Edits{}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/gotool"
 )
 
 // checkPaths say how a project is checked, or which findings are set aside. A
@@ -30,9 +32,11 @@ func cutsCorners(e edit) string {
 		}
 	}
 	switch {
+	case strings.HasSuffix(name, "_test.go") && len(gotool.Starters(string(e.after))) > len(gotool.Starters(string(e.before))):
+		return "it adds code that runs before the tests, and could change what they see"
 	case e.old == nil:
 		return ""
-	case strings.HasSuffix(name, "_test.go"):
+	case strings.HasSuffix(name, "_test.go") || path.Ext(name) == ".go" && isTestMaterial(name):
 		return weakenedGoTest(e)
 	case isTestMaterial(name) || testFileName.MatchString(path.Base(name)):
 		return "a model may not change a test's file or data; new tests go in a new file"

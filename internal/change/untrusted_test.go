@@ -9,6 +9,8 @@ import (
 func TestAModelMayAdaptATestButNotWeakenIt(t *testing.T) {
 	const test = `package p
 
+import ("net/http"; "strings"; "example.com/lib/v2")
+
 var cases = []string{"a", "b"}
 
 func TestA(t *testing.T) {
@@ -21,6 +23,10 @@ func TestA(t *testing.T) {
 			t.Errorf("got %v", got)
 		}
 		assert.Equal(t, 7, got.Sum())
+		want, s := lib.Claims{Expires: 15000}, lib.Store()
+		if got != want || s.Get("k") != http.StatusForbidden || !strings.Contains(got.Text(), "denied") {
+			require.Equal(t, []byte("good"), got.Bytes())
+		}
 	}
 }
 
@@ -34,6 +40,15 @@ func Example() {
 		{"got.Size()", "got.Len()", ""},
 		{"\t\tassert.", "\t\tif err := got.Close(); err != nil {\n\t\t\tt.Fatal(err)\n\t\t}\n\t\tassert.", ""},
 		{"func Example", "func TestB(t *testing.T) { return }\n\nfunc Example", ""},
+		{"s.Get(", "s.Fetch(", ""},
+		{"15000", "lib.NewDate(time.Unix(15000, 0))", ""},
+		{"lib/v2", "lib/v3", ""},
+		{"got != want", "want != want", "takes got out of TestA"},
+		{"StatusForbidden", "StatusOK", "takes http.StatusForbidden out"},
+		{`"denied"`, `""`, `takes the value "denied" out`},
+		{`"good"`, `"bad"`, `takes the value "good" out`},
+		{"func Example", "func init() { cases = nil }\n\nfunc Example", "runs before the tests"},
+		{"func Example", "var _ = func() int { cases = nil; return 0 }()\n\nfunc Example", "runs before the tests"},
 		{"!= 1", "!= 2", "takes the value 1 out of TestA"},
 		{"!= 1", "> 1", "what TestA checks"},
 		{"!got.Valid", "got.Valid", "what TestA checks"},
@@ -67,6 +82,7 @@ func TestWhatOnlyAPersonMayChange(t *testing.T) {
 		"a.go":              {"package a\n", "//go:build never\n\npackage a\n", "keeps code from being checked"},
 		"b.go":              {"package a\n", "package a\n//go:generate sh -c x\n", "runs it elsewhere"},
 		"mended.rs":         {rust, strings.Replace(rust, "f() {}", "f() { g() }", 1), ""},
+		"test/e2e/util.go":  {"package e\nimport \"a.b/c/v4\"\n", "package e\nimport \"a.b/c/v5\"\n", ""},
 		"latest.c":          {"a // NOLINT\n", "b // NOLINT\n", ""},
 	} {
 		base, changed := treeOf(map[string]string{name: c.before}), treeOf(map[string]string{name: c.after})

@@ -24,6 +24,7 @@ import (
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -246,7 +247,7 @@ func (r *repairer) climb(ctx context.Context, w *agent.Workspace, submitted role
 		return agent.Verdict{}, err
 	}
 	d := draft{
-		Dir: path.Join(r.matter.dir, strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]), Files: code, Explanation: text.Shorten(submitted.Summary, 1000),
+		Dir: path.Join(r.matter.dir, strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]), Files: code, Explanation: text.Shorten(secret.Redact(submitted.Summary), 1000),
 		Notes: slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.matter.held.Notes, r.notes, adapted.Notes)))),
 	}
 	if err := r.dir.Write(path.Join(d.Dir, "change.diff"), diff); err != nil {

@@ -17,8 +17,8 @@ type desk struct {
 	ctx     context.Context //nolint:containedctx // bugs arrive from callers with shorter lives
 	work    *errgroup.Group
 	abandon context.CancelFunc
-	// again gives each bug one more report than it has.
-	again bool
+	// again says which bugs get one more report than they have had.
+	again func(report.Bug) bool
 
 	mu    sync.Mutex
 	taken map[string]bool
@@ -68,7 +68,7 @@ func (d *desk) take(bug report.Bug) {
 		if close(judged); err != nil {
 			return err
 		}
-		return d.job.explain(d.ctx, bug.ID, files, d.again)
+		return d.job.explain(d.ctx, bug.ID, files, d.again != nil && d.again(bug))
 	})
 }
 
@@ -89,7 +89,7 @@ func (p Pipeline) Report(ctx context.Context, dir *run.Dir, request Request, id 
 		return report.Hunt{}, err
 	}
 	d := j.newDesk(ctx)
-	d.again = again
+	d.again = func(bug report.Bug) bool { return again || bug.Analysis == nil }
 	d.takeAll(bugs)
 	if err := d.close(); err != nil {
 		return report.Hunt{}, err

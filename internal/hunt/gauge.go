@@ -66,11 +66,12 @@ type uncoveredInput struct {
 
 func (s *scout) uncoveredTool() agent.Tool {
 	return agent.NewTool("uncovered", "Show the code that a harness's corpus does not reach, each stretch after the two lines that lead to it.",
-		func(ctx context.Context, _ *agent.Workspace, in uncoveredInput) (string, error) {
+		func(ctx context.Context, w *agent.Workspace, in uncoveredInput) (string, error) {
 			h, err := s.build.named(in.Harness)
 			if err != nil {
 				return "", err
 			}
+			_ = w.OffClock(func() error { _, err := s.measured(ctx); return err }) // the next line reports its failure
 			measured, err := s.reach(ctx, h, nil)
 			if err != nil {
 				return "", asMistake(err)

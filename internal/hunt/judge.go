@@ -34,7 +34,7 @@ func areNear(files tree.Tree, a, b crash.Crash) bool {
 func (j *job) judge(ctx context.Context, id string, files tree.Tree) error {
 	bug := j.ledger.get(id)
 	neighbours := slices.DeleteFunc(j.ledger.all(), func(other report.Bug) bool {
-		return !isNew(other) || other.DuplicateOf != "" || other.Behind != bug.Behind || !other.Found.Before(bug.Found) || !areNear(files, bug.Crash, other.Crash)
+		return !isNew(other) || other.DuplicateOf != "" || other.Behind != bug.Behind || other.Fault != bug.Fault || !other.Found.Before(bug.Found) || !areNear(files, bug.Crash, other.Crash)
 	})
 	if bug.Ruling != nil || len(neighbours) == 0 || !j.team.Has(role.Judge.Definition) {
 		return nil

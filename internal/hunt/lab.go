@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -70,6 +71,11 @@ func (l *lab) tryAll(inputs [][]byte) ([]trial, error) {
 	trials := make([]trial, len(outcomes))
 	for i, o := range outcomes {
 		trials[i] = trial{l.code.JudgeAll(o.Reports), o.Output, o.Fatal}
+		for n, c := range trials[i].crashes { // what a model asserts is no rule of the project's
+			if c.Kind == crash.KindTestFailure && slices.ContainsFunc(l.target.Added, func(a fuzz.Addition) bool { return a.File == l.harness.Source }) {
+				trials[i].crashes[n].Fault = crash.HarnessFault
+			}
+		}
 	}
 	return trials, err
 }

@@ -3,6 +3,7 @@ package hunt
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -13,10 +14,12 @@ import (
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/secret"
 )
 
 const (
-	firstWave = 2
+	unclaimedDir = "unclaimed"
+	firstWave    = 2
 	// mostSeeders get the harnesses that come first in the areas.
 	mostSeeders = 3
 )
@@ -30,19 +33,14 @@ type scout struct {
 	confirmed func(id string)
 
 	gauge gauge
-	// ruling lets the judge see one finder's claim at a time, and guards unclaimed.
-	ruling    sync.Mutex
-	unclaimed []candidate
+	// ruling lets the judge see one finder's claim at a time.
+	ruling sync.Mutex
 }
 
 // waves sends a few brisk finders, whose lessons then help one for every area.
 func (s *scout) waves(ctx context.Context) error {
 	defer s.gauge.close()
-	defer func() {
-		for _, c := range s.unclaimed {
-			s.found(c.harness, c.Find)
-		}
-	}()
+	defer s.confirmUnclaimed()
 	areas, err := s.reachableAreas()
 	if err != nil {
 		return err
@@ -62,6 +60,7 @@ func (s *scout) waves(ctx context.Context) error {
 		return err
 	}
 	wave, waveCtx = errgroup.WithContext(ctx)
+	wave.SetLimit(s.team.Wave())
 	var seeded []string
 	for i, area := range areas {
 		if len(seeded) < mostSeeders && !slices.Contains(seeded, area.Harness) {
@@ -122,18 +121,25 @@ func (s *scout) find(ctx context.Context, wave int, area role.Area, lesson strin
 	return outcome.Retrospective, err
 }
 
-// pass loses no input that an agent tries, should it never submit it. One that shows no known bug is confirmed like a fuzzer's, at the end.
+// pass loses no input that an agent tries. A new crash waits on the disk, so that its finder can submit it first, with a reason.
 func (s *scout) pass(h fuzz.Harness, input []byte, t trial) error {
-	if len(t.crashes) > 0 && !slices.ContainsFunc(t.crashes, s.ledger.isNews) {
+	if len(t.crashes) == 0 {
+		return s.feed(h, input)
+	}
+	if !slices.ContainsFunc(t.crashes, s.ledger.isNews) {
 		return nil
 	}
-	if len(t.crashes) > 0 {
-		s.ruling.Lock()
-		defer s.ruling.Unlock()
-		s.unclaimed = append(s.unclaimed[:min(len(s.unclaimed), maxBugs)], candidate{h, fuzz.Find{Entry: languageOf(h).Entry(h, input), Sign: keptSign + t.crashes[0].ID()}})
-		return nil
+	return s.dir.Write(path.Join(unclaimedDir, h.Name, t.crashes[len(t.crashes)-1].ID()), languageOf(h).Entry(h, input))
+}
+
+// confirmUnclaimed treats those as a fuzzer's finds.
+func (s *scout) confirmUnclaimed() {
+	for _, h := range s.harnessesOf(s.build) {
+		entries, _ := (&corpus{dir: s.dir.File(path.Join(unclaimedDir, h.Name))}).entries() // the next resumption reads them again
+		for _, entry := range entries {
+			s.found(h, fuzz.Find{Entry: entry, Sign: keptSign + fuzz.EntryName(entry)})
+		}
 	}
-	return s.feed(h, input)
 }
 
 // feed gives the fuzzers an input that ran to its end.
@@ -164,7 +170,7 @@ func (s *scout) checkFind(ctx context.Context, w *agent.Workspace, find role.Fin
 	}
 	var verdict agent.Verdict
 	for _, sight := range seen {
-		sight.by, sight.claim = w.Agent(), find.Reason
+		sight.by, sight.claim = w.Agent(), secret.Redact(find.Reason)
 		_, known := s.ledger.find(sight.Crash)
 		bug, isNews, err := s.file(ctx, sight)
 		if err != nil {

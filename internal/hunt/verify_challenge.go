@@ -63,8 +63,11 @@ func (v *prover) challenge(ctx context.Context) error {
 				return judgement, err
 			}
 		}
-		if !outcome.IsOver() || outcome.End == agent.Declined || outcome.Spent.Turns == 0 {
-			return proof.Judgement{Undecided: true, Detail: "the agent could not do its work: " + outcome.Ending()}, nil
+		if !outcome.IsOver() && v.claim.ByModel { // the patcher waits with it, and resuming takes both up
+			return proof.Judgement{}, outcome.Setback()
+		}
+		if !outcome.IsOver() || outcome.End == agent.Declined || outcome.End == agent.Limited && outcome.Spent.ToolCalls == 0 {
+			return proof.Judgement{Undecided: true, Detail: "the agent " + outcome.Ending()}, nil
 		}
 		if outcome.Spent.ToolCalls == 0 {
 			return proof.Judgement{Detail: "a fresh agent was shown the patch, and tried nothing against it"}, nil

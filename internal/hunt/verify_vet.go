@@ -1,14 +1,17 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/text"
@@ -67,8 +70,8 @@ func (v *prover) vet(ctx context.Context) error {
 				objections = append(objections, change.Objection{Path: name, Reason: reason})
 			} else if file := edits[name]; file != nil && (file.Mode == tree.Symlink || file.Size > fuzz.MaxSourceBytes) {
 				objections = append(objections, change.Objection{Path: name, Reason: "a symlink or a file this large could hide anything"})
-			} else if v.claim.ByModel && !sourceFile.MatchString(name) {
-				objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change source code only"})
+			} else if reason := v.notForModels(name); v.claim.ByModel && reason != "" {
+				objections = append(objections, change.Objection{Path: name, Reason: reason})
 			}
 		}
 		refusals, hookErr := v.Agency.Hook.Objections(ctx, v.dir.Path, v.claim.Diff)
@@ -87,4 +90,17 @@ func (v *prover) confirmedBytes() ([][]byte, error) {
 		inputs = append(inputs, input)
 	}
 	return inputs, nil
+}
+
+// notForModels keeps a model's patch to the files that the proof says something about.
+func (v *prover) notForModels(name string) string {
+	tested, _ := languageOf(v.harness).Tests(v.unpatched.target, v.harness)
+	isNear := func(f crash.Frame) bool { return f.File != "" && path.Dir(f.File) == path.Dir(name) }
+	switch {
+	case !sourceFile.MatchString(name) || strings.HasSuffix(name, "_test.go"): // a harness is built with its package's tests
+		return "a model's patch may change source code only, and no Go test"
+	case !tree.Within(name, v.Scope) && !tree.Within(name, cmp.Or(tested, v.Scope)) && !slices.ContainsFunc(slices.Concat(v.bug.Stack, v.bug.Allocated, v.bug.Freed), isNear):
+		return "it lies outside what was hunted, where the proof checks nothing"
+	}
+	return ""
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -111,7 +112,7 @@ func (a *attempt) climb(ctx context.Context, w *agent.Workspace, submitted role.
 		if err != nil {
 			return agent.Verdict{}, err
 		}
-		d = draft{verified.Proof, path.Dir(verified.Proof.Steps[0].Log), text.Shorten(submitted.Summary, 2000), d.Round + 1}
+		d = draft{verified.Proof, path.Dir(verified.Proof.Steps[0].Log), text.Shorten(secret.Redact(submitted.Summary), 2000), d.Round + 1}
 		if err := a.dir.Save(a.file(draftFile), d); err != nil {
 			return agent.Verdict{}, err
 		}

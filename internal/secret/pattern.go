@@ -9,7 +9,7 @@ import (
 // pattern holds formats that issuers publish, so a match is no guess.
 var pattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(strings.Join([]string{
-		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z -]*(?:\s+(?:\S+[:\t-])?\s*[A-Za-z0-9+/=]{16,})*`,
+		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-*(?:(?:\s|\\[rn])+(?:\S+[:\t-])?\s*[A-Za-z0-9+/=]{16,})*`,
 		`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b`,
 		`\bgh[pousr]_[A-Za-z0-9]{36,}`, `\bgithub_pat_\w{40,}`, `\bglpat-[\w-]{20,}`,
 		`\bxox[abeprs]-[A-Za-z0-9-]{10,}`,
@@ -29,8 +29,11 @@ func Redact(text string, known ...Token) string {
 	}
 	return pattern().ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "://") {
-			return "://" + placeholder + "@"
+			return "://" + Placeholder + "@"
 		}
-		return placeholder
+		if strings.HasSuffix(match, "-") && strings.HasPrefix(match, "-----BEGIN") { // a parser of keys has their header in its source
+			return match
+		}
+		return Placeholder
 	})
 }

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-const placeholder = "[secret]"
+// Placeholder stands where a secret was.
+const Placeholder = "[secret]"
 
 // Login is a user name and password. Either may be the secret: some
 // registries take a token as the user name.
@@ -58,14 +59,14 @@ func (l Login) Scrub(s string) string {
 	user, password := l.reveal()
 	for _, form := range []string{strings.TrimPrefix(l.BasicAuth(), "Basic "), password, user} {
 		if form != "" {
-			s = strings.ReplaceAll(s, form, placeholder)
+			s = strings.ReplaceAll(s, form, Placeholder)
 		}
 	}
 	return s
 }
 
 // Format prints a placeholder for every verb.
-func (Login) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, placeholder) }
+func (Login) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Placeholder) }
 
 // DropLoginOnRedirect is an http.Client's CheckRedirect that sends a login to
 // the exact origin it was meant for. Go alone would also send it to

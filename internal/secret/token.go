@@ -31,10 +31,10 @@ func (t Token) Reveal() string {
 // Scrub removes the key from text. A very short one, such as local servers take, is no secret and would match anywhere.
 func (t Token) Scrub(s string) string {
 	if key := t.Reveal(); len(key) >= 8 {
-		return strings.ReplaceAll(s, key, placeholder)
+		return strings.ReplaceAll(s, key, Placeholder)
 	}
 	return s
 }
 
 // Format prints a placeholder for every verb.
-func (Token) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, placeholder) }
+func (Token) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Placeholder) }

@@ -61,5 +61,5 @@ func (c *client) Send(ctx context.Context, request Request) (Reply, error) {
 	default:
 		err = x.explain(err)
 	}
-	return Reply{Usage: d.usage}, err
+	return Reply{Usage: d.usage, Begun: x.body != nil}, err
 }

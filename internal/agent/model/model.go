@@ -112,6 +112,8 @@ type Reply struct {
 	Usage Usage
 	// Cut means that it ran into MaxOutput, and Declined that the model or a filter would not answer.
 	Cut, Declined bool
+	// Begun means that the server took the request up, and so charges for it, whatever became of the reply.
+	Begun bool
 }
 
 // Trouble says what to do about an Error.

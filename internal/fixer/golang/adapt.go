@@ -99,28 +99,32 @@ func (e *editor) adapt(a Adaptation) error {
 	return e.settle(modules)
 }
 
-var majorVersion = regexp.MustCompile(`[/.]v\d+(/|$)`)
+var majorVersion = regexp.MustCompile(`^[/.]v(\d+)(/|$)`)
 
-// lineage is a module's or a package's path without its major version.
-func lineage(name string) string { return majorVersion.ReplaceAllString(name, "$1") }
+// descends reports whether a module's or a package's path belongs to a known module, or to a later major version of it.
+func descends(name string, known module.Version) bool {
+	prefix, _, _ := module.SplitPathVersion(known.Path)
+	rest, related := strings.CutPrefix(name, prefix)
+	if match := majorVersion.FindStringSubmatch(rest); related && match != nil {
+		return semver.Compare("v"+match[1], semver.Major(known.Version)) >= 0
+	}
+	return tree.Within(name, known.Path)
+}
 
 func (a Adaptation) checkDependencies(inventory gomod.Inventory, base tree.Tree) error {
-	known, versions := map[string]bool{}, map[string]string{}
+	var known []module.Version
+	versions := map[string]string{}
 	for _, m := range inventory.Modules {
-		known[lineage(m.Path)] = true
+		known = append(known, module.Version{Path: m.Path})
 		for _, r := range m.File.Require {
-			if known[lineage(r.Mod.Path)] = true; slices.Contains(a.Projects, m.Dir) {
+			if known = append(known, r.Mod); slices.Contains(a.Projects, m.Dir) {
 				versions[r.Mod.Path] = r.Mod.Version
 			}
 		}
 	}
 	check := func(name string) error {
-		for prefix := lineage(name); prefix != "." && prefix != "/"; prefix = path.Dir(prefix) {
-			if known[prefix] {
-				return nil
-			}
-		}
-		if first, _, _ := strings.Cut(name, "/"); !strings.Contains(first, ".") || module.MatchPrefixPatterns(strings.Join(a.Allowed, ","), name) {
+		first, _, _ := strings.Cut(name, "/")
+		if !strings.Contains(first, ".") || module.MatchPrefixPatterns(strings.Join(a.Allowed, ","), name) || slices.ContainsFunc(known, func(m module.Version) bool { return descends(name, m) }) {
 			return nil
 		}
 		return Refusal(text.Shorten(name, 100) + " would be a new dependency, which is for a person to allow, under agents.new_dependencies")
@@ -134,6 +138,9 @@ func (a Adaptation) checkDependencies(inventory gomod.Inventory, base tree.Tree)
 		}
 	}
 	for _, name := range a.Code.Paths() {
+		if inventory.Owner(path.Dir(name)) == nil {
+			return Refusal(name + " belongs to no module that the proof checks")
+		}
 		old, _ := base.Read(name, gomod.MaxFileBytes) // there may be none
 		for _, imported := range importsOf(contentOf(a.Code[name])) {
 			if err := check(imported); err != nil && !slices.Contains(importsOf(old), imported) {

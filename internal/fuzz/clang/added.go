@@ -1,6 +1,7 @@
 package clang
 
 import (
+	"cmp"
 	"io"
 	"path"
 	"regexp"
@@ -42,10 +43,13 @@ func buildAdded(box *sandbox.Sandbox, t fuzz.Target, env []string, log io.Writer
 	return nil
 }
 
+// lineDirective would give a crash in the harness the name of another file.
+var lineDirective = regexp.MustCompile(`(?m)^\s*#\s*(line\b|\d)`)
+
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
 	edit.After = strings.NewReplacer(entry, "", "LLVMFuzzerInitialize", "").Replace(edit.After)
-	if word := edit.Adds(blinding); word != "" {
+	if word := cmp.Or(edit.Adds(blinding), lineDirective.FindString(edit.After)); word != "" {
 		return "it has " + strconv.Quote(word) + ", which can mislead the sanitizer"
 	}
 	if !isSource(edit.Name) {

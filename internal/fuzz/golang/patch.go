@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -47,10 +48,8 @@ func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 		}
 	}
 	if isTest(edit.Name) {
-		for _, name := range []string{"TestMain", "init"} {
-			if before[name] != after[name] {
-				return "it adds " + name + " to the tests, which runs before the harness"
-			}
+		if !slices.Equal(gotool.Starters(edit.Before), gotool.Starters(edit.After)) {
+			return "it adds an init, a TestMain or an initialiser to the tests, which runs before the harness"
 		}
 	} else if word := edit.Adds(blinding); word != "" {
 		return "it adds " + strconv.Quote(word) + ", which hides a panic from the fuzzer rather than preventing it"
@@ -58,11 +57,13 @@ func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 	return ""
 }
 
+// lineDirective would give a crash in the harness the name of another file.
+var lineDirective = regexp.MustCompile(`/[/*]line `)
+
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
-	code := harnessCode(edit.Name, edit.After, false)
-	if !isTest(edit.Name) || code["init"]+code["TestMain"] != "" {
-		return "it must be a _test.go file without init or TestMain, which would run before other harnesses too"
+	if !isTest(edit.Name) || len(gotool.Starters(edit.After)) > 0 || lineDirective.MatchString(edit.After) {
+		return "it must be a _test.go file without init, TestMain, line directives, or variables that a call initialises"
 	}
 	if word := edit.Adds(blinding); word != "" {
 		return "it has " + strconv.Quote(word) + ", which hides a panic from the fuzzer"

@@ -147,7 +147,11 @@ func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
 }
 
 // A manifest may name the project by its path, and no crate but the fuzzer's own.
-var plainManifestLine = regexp.MustCompile(`^(#.*|\[\[?(package|package\.metadata|dependencies|bin|workspace)\]\]?|(name|version|edition|publish|cargo-fuzz|path|test|doc|bench|members)\s*=.*|(libfuzzer-sys|arbitrary)\s*=\s*"[\d.]+"|[\w-]+\s*=\s*\{\s*path\s*=\s*"[\w./-]+"\s*\})?$`)
+var (
+	plainManifestLine = regexp.MustCompile(`^(#.*|\[\[?(package(\.metadata)?|dependencies(\.[\w-]+)?|bin|workspace)\]\]?|(name|version|edition|publish|cargo-fuzz|path|test|doc|bench|members|features)\s*=.*|` +
+		`(libfuzzer-sys|arbitrary)\s*=\s*"[\d.]+"|[\w-]+\s*=\s*\{\s*path\s*=\s*"[\w./-]+"\s*\})?$`)
+	dependencyTable = regexp.MustCompile(`\[dependencies\.[\w-]+\](\s*path\b)?`)
+)
 
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
@@ -157,11 +161,16 @@ func (Language) Misfit(edit fuzz.Edit) string {
 	if path.Base(edit.Name) != "Cargo.toml" {
 		return ""
 	}
-	added, appended := strings.CutPrefix(edit.After, edit.Before)
+	added, fits := strings.CutPrefix(edit.After, edit.Before)
+	for _, table := range dependencyTable.FindAllStringSubmatch(added, -1) {
+		fits = fits && table[1] != ""
+	}
 	for line := range strings.Lines(added) {
-		if line = strings.TrimSpace(line); !appended || !plainManifestLine.MatchString(line) || edit.Before != "" && strings.HasPrefix(line, "[") && line != "[[bin]]" {
-			return "only add a [[bin]] at its end; a new crate may depend on libfuzzer-sys and, as NAME = { path = \"..\" }, on the project"
-		}
+		line = strings.TrimSpace(line)
+		fits = fits && plainManifestLine.MatchString(line) && (edit.Before == "" || !strings.HasPrefix(line, "[") || line == "[[bin]]")
+	}
+	if !fits {
+		return `only add a [[bin]] at its end; a new crate may depend on libfuzzer-sys = "0.4" and, by path, on the project`
 	}
 	return ""
 }
