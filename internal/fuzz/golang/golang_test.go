@@ -36,6 +36,8 @@ func TestObjection(t *testing.T) {
 		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: strings.Replace(harnessFile, "{ Parse(data) }", "{}", 1)}:                             true,
 		{Name: "p_test.go", Fixture: true, Before: harnessFile, After: strings.Replace(harnessFile, "\tfz.Fuzz", "\tfz.Add([]byte(\"b\"))\n\n\tfz.Fuzz", 1)}: false,
 		{Name: "new_test.go", After: "package p\nfunc init() { safe = true }\n"}:                                                                             true,
+		{Name: "new_test.go", After: "package p\nvar _ = func() bool { safe = true; return safe }()\n"}:                                                      true,
+		{Name: "new_test.go", After: "package p\nvar cases = [][]byte{[]byte(strings.Repeat(\"a\", 9))}\n"}:                                                  false,
 		{Name: "p.go", Before: "package p\nfunc f() { recover() }\n", After: "package p\n\nfunc f() { g(); recover() }\n"}:                                   false,
 		{Name: "p.go", Before: "package p\n", After: "package p\nfunc f() { recover( ) }\n"}:                                                                 true,
 		{Name: "p.go", Before: "package p\n", After: "package p\nvar safe = testing.Testing()\n"}:                                                            true,
