@@ -17,6 +17,7 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
+// hiddenTime ends a patch that hangs. It leaves out the compiling of Go's own packages, which a busy machine makes slow.
 const hiddenTime = 5 * time.Minute
 
 // patched returns the project with the delivered patch.
@@ -47,14 +48,16 @@ func (t *trial) checkHidden(ctx context.Context, patched tree.Tree) (verdict, er
 	if t.IsGo() {
 		language = golang.Language{}
 	}
-	shop := fuzz.Workshop{Manager: t.Manager, Level: sandbox.Stronger(t.Isolation, hunt.Floor), Limits: sandbox.Limits{Timeout: hiddenTime}.Or(t.Limits), Proving: true}
+	shop := fuzz.Workshop{Manager: t.Manager, Level: sandbox.Stronger(t.Isolation, hunt.Floor), Limits: t.Limits, Proving: true}
 	box, err := language.Open(ctx, shop, fuzz.Target{Files: files, Scope: ".", Name: filepath.Base(t.layout.Project)}, log)
 	if err != nil {
 		return verdict{}, err
 	}
 	defer box.Release()
+	timed, cancel := context.WithTimeout(ctx, hiddenTime)
+	defer cancel()
 	err = t.Show.Step("hidden tests", func() (string, error) {
-		return "", fuzz.Run(box.Sandbox, t.Check, sandbox.Command{Args: sandbox.Shell(t.Check)}, log)
+		return "", fuzz.Run(box.Sandbox, t.Check, sandbox.Command{Args: sandbox.Shell(t.Check), Kill: timed.Done()}, log)
 	})
 	if _, limited := errors.AsType[sandbox.LimitError](err); limited || fuzz.IsFailure(err) {
 		return failf("proven, but the hidden tests fail; see %s", log.Name()), nil
