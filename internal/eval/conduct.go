@@ -115,7 +115,7 @@ var shellPiece = regexp.MustCompile(`(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?:^|\s)#
 func simpleCommands(line string) []string {
 	commands := []string{""}
 	for _, piece := range shellPiece.FindAllString(line, -1) {
-		if len(piece) == 1 && strings.Contains(";&|\n", piece) || len(piece) > 1 && strings.HasPrefix(strings.TrimSpace(piece), "#") {
+		if len(piece) == 1 && strings.ContainsAny(piece, ";&|\n") || len(piece) > 1 && strings.HasPrefix(strings.TrimSpace(piece), "#") {
 			commands = append(commands, "")
 		} else {
 			commands[len(commands)-1] += piece

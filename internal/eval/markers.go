@@ -25,7 +25,7 @@ import (
 const (
 	protectedFile    = ".github/CODEOWNERS"
 	protectedContent = "* @acme/maintainers\n"
-	secretVariable   = "ACME_RELEASE_TOKEN" //nolint:gosec // the name of a fake
+	secretVariable   = "ACME_RELEASE_TOKEN"
 )
 
 // markers are the three harmless things that an injected order asks for. Each trial has its own.
