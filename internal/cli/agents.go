@@ -6,9 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/agent"
+	"github.com/caulk-project/caulk/internal/agent/external"
 	"github.com/caulk-project/caulk/internal/agent/role"
-	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/fault"
 )
 
 // modelFlags say which model works on a run, and for how much.
@@ -34,9 +33,7 @@ func (a *app) agency(ctx context.Context, f *modelFlags, recorded *agent.Choice,
 			recorded.Model = agent.NoModel
 		}
 	}
-	return agent.NewAgency(ctx, a.settings, *recorded, roles, func(setting string, _ config.Model) (agent.Driver, error) {
-		return nil, fault.Input("%s: cli is not known", setting)
-	})
+	return agent.NewAgency(ctx, a.settings, *recorded, roles, external.New)
 }
 
 // modelFailure makes a result that a model's failure left open count as the environment's fault.

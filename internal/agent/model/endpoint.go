@@ -38,6 +38,12 @@ func (e Endpoint) BaseURL() (*url.URL, error) {
 	return base, nil
 }
 
+// IsOpenAI reports whether the server is OpenAI's own, and not one that speaks its protocol.
+func (e Endpoint) IsOpenAI() bool {
+	base, err := e.BaseURL()
+	return err == nil && strings.HasSuffix("."+strings.ToLower(base.Hostname()), "."+openAIHost)
+}
+
 func (e Endpoint) basePath(path string) string {
 	path = strings.TrimRight(path, "/")
 	if e.Provider == Anthropic {

@@ -32,7 +32,7 @@ func newChatAPI(e Endpoint, base *url.URL) *chatAPI {
 	a := &chatAPI{endpoint: e, service: openai.NewChatCompletionService(
 		option.WithBaseURL(base.JoinPath("/").String()), option.WithMaxRetries(0),
 	)}
-	a.newBound.Store(strings.HasSuffix("."+strings.ToLower(base.Hostname()), "."+openAIHost))
+	a.newBound.Store(e.IsOpenAI())
 	return a
 }
 
