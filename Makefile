@@ -25,10 +25,13 @@ engines: build
 	$(CAULK) doctor --install --with clang
 
 test: engines
+	scripts/coding-agent.sh claude
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./...
 
 # Adds real registries, a downloaded toolchain and model, the race detector, and some fuzzing.
 test-full: engines
+	scripts/coding-agent.sh claude
+	scripts/coding-agent.sh codex
 	scripts/local-model.sh
 	go test -count=1 -timeout 60m -tags full $(TESTFLAGS) ./...
 	CGO_ENABLED=1 go test -count=1 -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11' ./internal/...

@@ -94,8 +94,10 @@ func countAsked(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// billed sets $TURNS and $OUTPUT to what the server has answered and counted so far.
+// billed sets $TURNS, $OUTPUT, $INPUT and $CACHED to what the server has answered and counted so far.
 func readBill(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("TURNS", strconv.Itoa(len(modelOf(ts).Requests())))
 	ts.Setenv("OUTPUT", strconv.FormatInt(modelOf(ts).Billed().Output, 10))
+	ts.Setenv("INPUT", strconv.FormatInt(modelOf(ts).Billed().Input, 10))
+	ts.Setenv("CACHED", strconv.FormatInt(modelOf(ts).Billed().CacheRead, 10))
 }

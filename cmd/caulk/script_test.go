@@ -34,9 +34,13 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	tools, err := filepath.Abs("../../.tools")
+	if err != nil {
+		t.Fatal(err)
+	}
 	// A script has a home of its own, and the compilers keep things in the real one.
 	home, _ := os.UserHomeDir()
-	variables = append(variables, "HOSTCACHE="+strings.TrimSpace(string(cache)),
+	variables = append(variables, "TOOLS="+tools, "HOSTCACHE="+strings.TrimSpace(string(cache)),
 		"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup")), "CARGO_HOME="+cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")))
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
