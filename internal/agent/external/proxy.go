@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxRequestBytes = 16 << 20
+	// A request may have this many bytes for each token of the context, and a megabyte more.
+	mostBytesPerToken = 16
 	// toolPreamble allows for the tokens that a server adds to a prompt.
 	toolPreamble = 600
 	// mostRejections in a row end the agent. Fewer let a program compact its conversation, or drop a feature.
@@ -29,7 +30,7 @@ type outcome struct {
 // proxy serves one route. The program sees no byte of the server's: it gets a reply when that is whole, recorded and vetted.
 func (d *desk) proxy(route model.Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1<<20+mostBytesPerToken*int64(d.session.Model().Context)))
 		if err != nil {
 			dialect.Refuse(w, http.StatusRequestEntityTooLarge, err)
 			return
@@ -39,8 +40,8 @@ func (d *desk) proxy(route model.Route) http.HandlerFunc {
 			dialect.Refuse(w, http.StatusBadRequest, err)
 			return
 		}
-		waiting := r.Context()
-		got, err := handIn(waiting, d, func(ctx context.Context) (outcome, error) { return d.reply(ctx, request, waiting.Err) })
+		gone := func() bool { return r.Context().Err() != nil }
+		got, err := handIn(r.Context(), d, func(ctx context.Context) (outcome, error) { return d.reply(ctx, request, gone) })
 		if err = cmp.Or(err, got.rejection); err != nil {
 			dialect.Refuse(w, http.StatusBadRequest, err)
 			return
@@ -50,7 +51,7 @@ func (d *desk) proxy(route model.Route) http.HandlerFunc {
 }
 
 // reply takes the next reply that is paid for, or pays for one. Gone says whether the program has stopped waiting.
-func (d *desk) reply(ctx context.Context, request dialect.Request, gone func() error) (outcome, error) {
+func (d *desk) reply(ctx context.Context, request dialect.Request, gone func() bool) (outcome, error) {
 	if err := d.answerSkipped(ctx); err != nil {
 		return outcome{}, err
 	}
@@ -72,8 +73,8 @@ func (d *desk) reply(ctx context.Context, request dialect.Request, gone func() e
 			return outcome{}, err
 		}
 	}
-	if d.rejections = nil; gone() != nil { // it is kept for when the program asks again
-		return outcome{rejection: gone()}, nil
+	if d.rejections = nil; gone() { // it is kept for when the program asks again
+		return outcome{rejection: errEnded}, nil
 	}
 	e := d.paid[0]
 	d.paid = d.paid[1:]

@@ -13,9 +13,6 @@ import (
 	"github.com/caulk-project/caulk/internal/agent/model"
 )
 
-// leftOut stands for content that is not text. An image or a document may be a URL, and its size says little about its cost.
-const leftOut = "[caulk passes on only text]"
-
 // Terms are what the host decides about a request.
 type Terms struct {
 	Endpoint model.Endpoint

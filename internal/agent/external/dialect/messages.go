@@ -74,7 +74,7 @@ type block struct {
 	Name         string          `json:"name,omitempty"`
 	Input        json.RawMessage `json:"input,omitempty"`
 	ToolUseID    string          `json:"tool_use_id,omitempty"`
-	Content      blocks          `json:"content,omitempty"`
+	Content      plainText       `json:"content,omitempty"`
 	IsError      bool            `json:"is_error,omitempty"`
 	Thinking     *string         `json:"thinking,omitempty"`
 	Signature    *string         `json:"signature,omitempty"`
@@ -90,8 +90,6 @@ type blocks []block
 func (b *blocks) UnmarshalJSON(data []byte) error {
 	var text string
 	switch {
-	case data[0] == '{': // the result of a provider's own tool
-		return nil
 	case json.Unmarshal(data, &text) != nil:
 		return json.Unmarshal(data, (*[]block)(b))
 	case text != "":
@@ -104,12 +102,11 @@ func (b blocks) confine(results map[string]model.Result) {
 	for i := range b {
 		switch it := &b[i]; it.Type {
 		case "text", "tool_use", "thinking", "redacted_thinking":
-			it.Content = nil
+			it.Content = ""
 		case "tool_result":
 			if result, known := results[it.ToolUseID]; known {
-				it.Content, it.IsError = blocks{textBlock(result.Text)}, result.Failed
+				it.Content, it.IsError = plainText(result.Text), result.Failed
 			}
-			it.Content.confine(nil)
 		default:
 			*it = textBlock(leftOut)
 		}

@@ -3,29 +3,9 @@ package dialect
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent/model"
 )
-
-// plainText is content in OpenAI's protocols: a string, or parts of which only the text is kept.
-type plainText string
-
-func (p *plainText) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(p))
-	}
-	var parts []struct{ Type, Text string }
-	err := json.Unmarshal(data, &parts)
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		if texts[i] = part.Text; !strings.HasSuffix(part.Type, "text") {
-			texts[i] = leftOut
-		}
-	}
-	*p = plainText(strings.Join(texts, "\n\n"))
-	return err
-}
 
 func resultText(result model.Result) *plainText {
 	if result.Failed {
