@@ -56,7 +56,11 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 	if err != nil {
 		return nil, err
 	}
-	for _, crate := range crates(t) { // tests run offline; building says why a crate does not load
+	dirs := crates(t)
+	if len(dirs) == 0 { // where one is about to be written
+		dirs = []string{path.Join(t.Scope, "fuzz")}
+	}
+	for _, crate := range dirs { // tests run offline; building says why a crate does not load
 		if _, err := box.Exec(sandbox.Command{Args: []string{"cargo", "fetch"}, Dir: path.Dir(crate), Env: t.Env(), Stdout: log}); err != nil {
 			box.Release()
 			return nil, err
