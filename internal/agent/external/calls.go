@@ -85,7 +85,7 @@ func (d *desk) vetOwn(ctx context.Context, call model.Call) (refusal *model.Resu
 }
 
 func (d *desk) call(ctx context.Context, call model.Call) (result model.Result, err error) {
-	result, recalled := d.recall(call)
+	result, recalled := d.recall(model.Call{ID: call.ID, Tool: call.Tool, Input: d.session.RedactJSON(call.Input)}) // as the transcript has it
 	if !recalled {
 		result, err = d.session.Call(ctx, call)
 	}
@@ -95,7 +95,7 @@ func (d *desk) call(ctx context.Context, call model.Call) (result model.Result, 
 
 // callUnasked makes a call that need be in no reply of the model's, and so has no ID.
 func (d *desk) callUnasked(ctx context.Context, tool, input string) (model.Result, error) {
-	return d.call(ctx, model.Call{Tool: tool, Input: d.session.RedactJSON(input)})
+	return d.call(ctx, model.Call{Tool: tool, Input: input})
 }
 
 // callExpected makes the model's call that a program's stands for, with the input that the model gave.
