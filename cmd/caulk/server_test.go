@@ -175,6 +175,7 @@ func addAdvisory(ts *testscript.TestScript, _ bool, args []string) {
 	flags := flag.NewFlagSet("advisory", flag.ContinueOnError)
 	record := advisory.Record{}
 	flags.StringVar(&record.Database.Severity, "severity", "", "")
+	flags.StringVar(&record.Details, "details", "", "")
 	flags.StringVar(&record.Withdrawn, "withdrawn", "", "")
 	flags.StringVar(&record.Summary, "summary", "A flaw", "")
 	flags.StringVar(&record.Modified, "modified", time.Now().UTC().Format(time.DateOnly)+"T00:00:00Z", "")

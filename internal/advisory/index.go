@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // An index is a cache of an archive. One of another format is built again.
@@ -96,11 +99,16 @@ func (x *Index) Knows(id string) bool {
 	return err == nil && len(records) > 0
 }
 
-// Details returns the long description of the record with this ID, or "".
+// Details returns the long description of the record with this ID, or "". The index leaves those in the archive.
 func (x *Index) Details(id string) string {
-	records, _ := x.lookup(namePrefix + strings.ToUpper(id)) // a scan reports an index that is damaged
-	if i := slices.IndexFunc(records, func(r Record) bool { return r.ID == id }); i >= 0 {
-		return records[i].Details
+	files, _ := recordsInArchive(x.archive) // it was read to make the index
+	for _, f := range files {
+		if strings.EqualFold(filepath.Base(f.name), id+".json") {
+			var record Record
+			data, _ := f.read()
+			_ = json.Unmarshal(text.Decode(data), &record) // then there are none
+			return record.Details
+		}
 	}
 	return ""
 }

@@ -16,17 +16,9 @@ import (
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/guest"
-	"github.com/caulk-project/caulk/internal/sandbox/wire"
+	_ "github.com/caulk-project/caulk/internal/sandbox/guest" // the test's binary is its sandboxes' guest
 	"github.com/caulk-project/caulk/internal/tree"
 )
-
-func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == wire.GuestCommand {
-		os.Exit(guest.Main())
-	}
-	os.Exit(m.Run())
-}
 
 const testKey = "the-key-of-the-test"
 

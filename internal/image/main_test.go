@@ -15,18 +15,10 @@ import (
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/image"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/guest"
-	"github.com/caulk-project/caulk/internal/sandbox/wire"
+	_ "github.com/caulk-project/caulk/internal/sandbox/guest" // the test's binary is its sandboxes' guest
 )
 
 // The test binary is also the guest.
-func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == wire.GuestCommand {
-		os.Exit(guest.Main())
-	}
-	os.Exit(m.Run())
-}
-
 // TestAsOrdinaryUser runs the tests that start sandboxes again without root.
 func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
