@@ -64,6 +64,7 @@ func TestBadSettingsNameTheNextStep(t *testing.T) {
 		"models: {m: {" + local + "model: m, context: 100}}":            "at least 2048",
 		m + "agents: {limits: {run: {cost: $5}}}":                       "needs the price of openai/m",
 		m + "agents: {limits: {run: {turns: 0}}}":                       "above zero",
+		m + "agents: {limits: {run: {tokens: '1,5M'}}}":                 "write it like 40",
 		m + "agents: {limits: {run: {token: 1M}}}":                      `did you mean "tokens"`,
 		m + "agents: {roles: {hunter: {}}}":                             "the roles are recon",
 		m + "agents: {roles: {judge: {model: other}}}":                  `there is no model "other"`,

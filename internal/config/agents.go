@@ -66,7 +66,7 @@ type Count int64
 
 // Set implements pflag.Value.
 func (c *Count) Set(value string) error {
-	word := strings.NewReplacer("_", "", ",", "", "k", "e3", "m", "e6").Replace(strings.ToLower(strings.TrimSpace(value)))
+	word := strings.NewReplacer("_", "", "k", "e3", "m", "e6").Replace(strings.ToLower(strings.TrimSpace(value)))
 	n, err := strconv.ParseFloat(word, 64)
 	if err != nil || !(n >= 1 && n <= 1e12) || math.Abs(n-math.Round(n)) > 1e-3 {
 		return fmt.Errorf("%q is not a whole number above zero; write it like 40, 200k or 5M", value)

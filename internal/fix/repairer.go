@@ -3,7 +3,6 @@ package fix
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"path"
@@ -12,7 +11,6 @@ import (
 
 	"golang.org/x/mod/module"
 
-	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
@@ -110,73 +108,6 @@ func (r *repairer) run(ctx context.Context, team *agent.Team, outcome *narrowed)
 	}
 	outcome.repairs = append(outcome.repairs, result)
 	return worked.IsOver() || result.Reason == "", err
-}
-
-func (r *repairer) brief(ctx context.Context) (string, error) {
-	type assessed struct {
-		finding.Finding
-		Details string `json:"details,omitempty"`
-	}
-	assessment := struct {
-		Obstacle string      `json:"obstacle"`
-		Upgrade  *fixer.Bump `json:"upgrade,omitempty"`
-		Findings []assessed  `json:"findings"`
-		Scope    string      `json:"paths_start_at"`
-		Checks   []string    `json:"checks"`
-	}{Obstacle: r.obstacle, Upgrade: r.bump, Scope: r.Scan.Scope}
-	index, err := r.Library.Open(ctx, advisory.Go)
-	if err != nil {
-		return "", err
-	}
-	const mostFindings = 10
-	for _, f := range r.clears[:min(len(r.clears), mostFindings)] {
-		assessment.Findings = append(assessment.Findings, assessed{f, text.Shorten(index.Details(f.ID), 1500)})
-	}
-	for _, suite := range r.fixer.Suites(r.start, gomod.Read(r.start, r.Scan.Scope)) {
-		for _, check := range suite.Checks {
-			if slices.ContainsFunc(r.projects(), func(dir string) bool { return slices.Contains(suite.Covers, dir) }) {
-				assessment.Checks = append(assessment.Checks, check.Name+", in "+suite.Dir+": "+strings.Replace(check.String(), " -json", "", 1))
-			}
-		}
-	}
-	encoded, err := json.MarshalIndent(assessment, "", " ")
-	brief := "The assessment:\n" + agent.Quote("assessment", string(encoded))
-	if r.evidence != "" {
-		brief += "\n\nWhat fails:\n" + agent.Quote("evidence", r.evidence)
-	}
-	return brief, err
-}
-
-// projects are the directories of the modules that have the findings.
-func (r *repairer) projects() (dirs []string) {
-	for _, project := range r.matter.findings[0].Projects {
-		dirs = append(dirs, r.Scan.InTree(project))
-	}
-	return dirs
-}
-
-// place starts from the snapshot that proofs start from, and like them keeps its changes to itself.
-func (r *repairer) place(ctx context.Context) (place agent.Place, err error) {
-	p := &prover{job: r.job, claim: claim{dir: r.matter.dir, baselineDir: baselineDir}, changed: r.start, inventory: gomod.Read(r.start, r.Scan.Scope)}
-	for _, dir := range r.projects() {
-		if m := p.inventory.Module(dir); m != nil {
-			p.affected = append(p.affected, m)
-		}
-	}
-	if err := r.useRoot(ctx); err != nil {
-		return place, err
-	}
-	if _, err := p.chooseSuites(ctx); err != nil {
-		return place, err
-	}
-	if _, err = p.downloadChanged(); err == nil && !r.Boxes.Manager.HasSnapshot(r.snapshot()) {
-		err = p.prepare(ctx)
-	}
-	place = agent.Place{Spec: r.Boxes.CheckerSpec(r.snapshot()), Files: r.start, Edits: p.edits}
-	for name, value := range r.Scan.Settings.For(r.projects()[0]).Env {
-		place.Spec.Env = append(place.Spec.Env, name+"="+value)
-	}
-	return place, err
 }
 
 type upgradeInput struct {

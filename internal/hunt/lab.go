@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -72,7 +71,7 @@ func (l *lab) tryAll(inputs [][]byte) ([]trial, error) {
 	for i, o := range outcomes {
 		trials[i] = trial{l.code.JudgeAll(o.Reports), o.Output, o.Fatal}
 		for n, c := range trials[i].crashes { // what a model asserts is no rule of the project's
-			if c.Kind == crash.KindTestFailure && slices.ContainsFunc(l.target.Added, func(a fuzz.Addition) bool { return a.File == l.harness.Source }) {
+			if c.Kind == crash.KindTestFailure && l.isWritten(l.harness) {
 				trials[i].crashes[n].Fault = crash.HarnessFault
 			}
 		}

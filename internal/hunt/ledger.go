@@ -206,6 +206,7 @@ func (l *ledger) addInput(e *entry, harness string, input []byte) error {
 // adopt makes a sighting the bug's reproducer.
 func (l *ledger) adopt(b *build, e *entry, s sighting) error {
 	e.Crash, e.Harness, e.Crashed, e.Tries = s.Crash, s.harness.Name, s.crashed, s.tries
+	e.HarnessByModel = b.isWritten(s.harness)
 	e.Source, e.Known = snippets(b.target.Files, s.Crash), knownAs(b.target.Settings.Fuzz.KnownBugs, e.Bug)
 	tested, err := b.target.Files.With(languageOf(s.harness).Regression(b.target, s.harness, e.ID, s.input))
 	var regression []byte

@@ -51,6 +51,10 @@ func (j *job) layHarnesses() error {
 	return nil
 }
 
+func (b *build) isWritten(h fuzz.Harness) bool {
+	return slices.ContainsFunc(b.target.Added, func(a fuzz.Addition) bool { return a.File == h.Source })
+}
+
 // distrustBuilds raises builds and tests to the level of reproducers, for code that a model wrote.
 func (j *job) distrustBuilds() { j.BuildIsolation = sandbox.Stronger(j.BuildIsolation, j.Isolation) }
 

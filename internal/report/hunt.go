@@ -49,6 +49,8 @@ type Bug struct {
 	// FoundBy is the agent that submitted the first input, and Claim its reason.
 	FoundBy string `json:"found_by,omitempty"`
 	Claim   string `json:"claim,omitempty"`
+	// HarnessByModel warns that the harness may call the code as no real caller does.
+	HarnessByModel bool `json:"harness_by_model,omitempty"`
 	// A Ruling may make the bug a DuplicateOf another, or split it from one that stacks take it for.
 	Ruling      *Ruling `json:"ruling,omitempty"`
 	DuplicateOf string  `json:"duplicate_of,omitempty"`

@@ -36,6 +36,9 @@ func (b Bug) notes() []string {
 			notes = append(notes, note[1]+note[0])
 		}
 	}
+	if b.HarnessByModel {
+		notes = append(notes, "a model wrote its harness")
+	}
 	if b.Patch != "" {
 		notes = append(notes, "has a proven patch")
 	}
