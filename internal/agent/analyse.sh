@@ -14,7 +14,9 @@ case $file in
 	# The build's own flags are not known, so every directory with a header is searched, after the system's.
 	find . -name '*.h' -o -name '*.hpp' | sed 's|/[^/]*$||' | sort -u | head -n 200 | sed 's|.*|-idirafter "&"|' >/tmp/analyse.flags
 	case $file in /*) ;; *) file=./$file ;; esac
-	exec "$clang" --analyze -o /dev/null -Xanalyzer -analyzer-output=text -Xanalyzer -analyzer-checker=security,alpha.security.ArrayBoundV2,alpha.unix.cstring @/tmp/analyse.flags "$file"
+	"$clang" --analyze -o /dev/null -Xanalyzer -analyzer-output=text -Xanalyzer -analyzer-checker=security,alpha.security.ArrayBoundV2,alpha.unix.cstring @/tmp/analyse.flags "$file" && exit
+	echo "If a header is missing, the build may generate it: configure the project with shell, and analyse again."
+	exit 1
 	;;
 esac
 echo "there is no analyser for this kind of file; name a Go, C, C++ or Rust one"

@@ -23,8 +23,10 @@ type build struct {
 	// Written counts the harnesses by agents that it was built with.
 	Written int `json:"written,omitempty"`
 
-	job     *job
-	name    string
+	job  *job
+	name string
+	// level is that of its builds.
+	level   sandbox.Level
 	target  fuzz.Target
 	code    crash.Code
 	symbols fuzz.Symbols
@@ -38,6 +40,8 @@ type recipe struct {
 	// only are the languages to build; all if empty.
 	only    []string
 	measure bool
+	// unchanged means that the files are the run's source, with no diff on it.
+	unchanged bool
 	// added are harnesses on trial.
 	added []fuzz.Addition
 }
@@ -46,7 +50,11 @@ func (j *job) buildOf(r recipe) *build {
 	origin := j.Origin
 	origin.added = slices.Concat(origin.added, r.added)
 	target := origin.target(r.files)
-	return &build{job: j, name: r.name, target: target, Written: len(origin.added), code: crash.Code{Root: target.Root(), Harnesses: origin.fixtures(r.files)}}
+	level := j.BuildIsolation
+	if r.unchanged && len(origin.added) == 0 { // no model wrote any of it, and builds are several times slower under gVisor
+		level = j.asked
+	}
+	return &build{job: j, name: r.name, level: level, target: target, Written: len(origin.added), code: crash.Code{Root: target.Root(), Harnesses: origin.fixtures(r.files)}}
 }
 
 // snapshot starts with the run's key, by which `caulk gc` knows it.
@@ -106,12 +114,12 @@ func (j *job) build(ctx context.Context, r recipe, log io.Writer) (*build, error
 }
 
 // bench returns a sandbox that holds the target, ready for a build or for tests.
-func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Target, proving bool, log io.Writer) (*fuzz.Box, error) {
+func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Target, level sandbox.Level, proving bool, log io.Writer) (*fuzz.Box, error) {
 	shop, err := j.shop(ctx)
 	if err != nil {
 		return nil, err
 	}
-	shop.Proving, shop.Level = proving, j.BuildIsolation
+	shop.Proving, shop.Level = proving, level
 	box, err := language.Open(ctx, shop, target, log)
 	if err == nil && j.Revision.Commit != "" {
 		if err = box.StandInForGit(j.Revision.Tag, log); err != nil {
@@ -123,7 +131,7 @@ func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Tar
 
 // setUp is bench with the target's `setup` done.
 func (b *build) setUp(ctx context.Context, language fuzz.Language, proving bool, log io.Writer) (*fuzz.Box, error) {
-	box, err := b.job.bench(ctx, language, b.target, proving, log)
+	box, err := b.job.bench(ctx, language, b.target, b.level, proving, log)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +166,7 @@ func (b *build) compile(ctx context.Context, language fuzz.Language, measure boo
 
 // ownBuild returns the build of the run's source, and makes it if its snapshots are gone.
 func (j *job) ownBuild(ctx context.Context) (*build, error) {
-	r := recipe{name: "own", files: j.source}
+	r := recipe{name: "own", files: j.source, unchanged: true}
 	b := j.buildOf(r)
 	b.Written = 0
 	if j.dir.Load(buildFile, b) == nil && len(b.Harnesses) > 0 && b.Written == len(j.added) && !slices.ContainsFunc(b.Harnesses, func(h fuzz.Harness) bool {

@@ -54,7 +54,7 @@ func (s *scout) measured(ctx context.Context) (*build, error) {
 			return nil, err
 		}
 		defer log.Close()
-		g.build, g.err = s.job.build(ctx, recipe{name: "gauge", files: s.build.target.Files, measure: true}, log)
+		g.build, g.err = s.job.build(ctx, recipe{name: "gauge", files: s.build.target.Files, measure: true, unchanged: true}, log)
 	}
 	return g.build, g.err
 }

@@ -90,6 +90,8 @@ type job struct {
 	// histories carry what was learnt about harnesses from one stage of fuzzing to the next.
 	histories map[string]fuzz.History
 
+	// asked is the request's level for builds, which code by a model raises.
+	asked     sandbox.Level
 	logEgress func(egress.Decision)
 	team      *agent.Team
 	desk      *desk
@@ -101,7 +103,7 @@ type job struct {
 }
 
 func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
-	j = &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), pulse: loadPulse(dir)}
+	j = &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), pulse: loadPulse(dir), asked: request.BuildIsolation}
 	if j.ledger, err = loadLedger(dir, request); err != nil {
 		return nil, err
 	}

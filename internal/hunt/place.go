@@ -54,7 +54,7 @@ func (j *job) prepareWorkroom(ctx context.Context, language fuzz.Language, sourc
 		return agent.Place{}, err
 	}
 	defer log.Close()
-	b := j.buildOf(recipe{name: "agents", files: source})
+	b := j.buildOf(recipe{name: "agents", files: source, unchanged: true})
 	box, err := b.setUp(ctx, language, true, log)
 	if fuzz.IsFailure(err) {
 		return agent.Place{}, fault.Input("%w\nthe log is %s; mend caulk.yaml, and hunt again", err, log.Name())

@@ -40,7 +40,7 @@ func (v *prover) surveyUnpatched(ctx context.Context, inputs [][]byte, log io.Wr
 		about = append(about, fuzz.EntryName(input)...)
 	}
 	return run.Checkpoint(v.dir, "coverage/"+fuzz.EntryName(about)+".json", func() (survey, error) {
-		b, err := v.build(ctx, recipe{name: "measured", files: v.unpatched.target.Files, only: []string{v.harness.Language}, measure: true}, log)
+		b, err := v.build(ctx, recipe{name: "measured", files: v.unpatched.target.Files, only: []string{v.harness.Language}, measure: true, unchanged: v.bug.Behind == ""}, log)
 		if err != nil {
 			return survey{}, err
 		}

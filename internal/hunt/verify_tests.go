@@ -55,7 +55,7 @@ func (v *prover) onCleanCopy(ctx context.Context, files tree.Tree, suite proof.S
 		return err
 	}
 	defer log.Close()
-	box, err := v.bench(ctx, languageOf(v.harness), v.target(files), true, log)
+	box, err := v.bench(ctx, languageOf(v.harness), v.target(files), v.BuildIsolation, true, log)
 	if err != nil {
 		return err
 	}
