@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"cli"},
 	{"fix", "hunt", "patch", "eval", "starter", "doctor"},
 	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "report"},
-	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config"},
+	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config", "dockerfile"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
 

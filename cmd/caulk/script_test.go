@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 	}
 	// A script has a home of its own, and the compilers keep things in the real one.
 	home, _ := os.UserHomeDir()
-	variables = append(variables, "TOOLS="+tools, "HOSTCACHE="+strings.TrimSpace(string(cache)),
+	variables = append(variables, "TOOLS="+tools, "HOSTHOME="+home, "PYENV_ROOT="+cmp.Or(os.Getenv("PYENV_ROOT"), filepath.Join(home, ".pyenv")), "HOSTCACHE="+strings.TrimSpace(string(cache)),
 		"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup")), "CARGO_HOME="+cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")))
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
@@ -50,11 +51,11 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			env.Vars = append(env.Vars, variables...)
 			return err
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+		Cmds: withMethods(map[string]command{
 			"publish": publish, "advisory": addAdvisory, "serve": setServerMode, "requests": countRequests,
 			"status": expectStatus, "json": expectJSON, "await": awaitText, "crlf": saveWithCRLF,
 			"model": useModel, "asked": countAsked, "billed": readBill, "freeport": chooseFreePort,
-		},
+		}),
 		Condition: func(name string) (bool, error) {
 			if pattern, ok := strings.CutPrefix(name, "glob:"); ok {
 				found, err := filepath.Glob(pattern)
@@ -63,6 +64,18 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			return false, fmt.Errorf("unknown condition %q", name)
 		},
 	})
+}
+
+type command = func(*testscript.TestScript, bool, []string)
+
+// commands has a method for each further command, which scripts name in lower case.
+type commands struct{}
+
+func withMethods(named map[string]command) map[string]command {
+	for method, value := range reflect.ValueOf(commands{}).Methods() {
+		named[strings.ToLower(method.Name)] = value.Interface().(command)
+	}
+	return named
 }
 
 func setUp(env *testscript.Env, bin string) error {
@@ -80,8 +93,8 @@ func setUp(env *testscript.Env, bin string) error {
 	} {
 		env.Setenv(name, value)
 	}
-	// Even the default source of advisories is this script's server.
-	settings := fmt.Sprintf("advisories:\n  url: %s/osv\n", server)
+	// Even the default source of advisories, and the default image registry, are this script's server.
+	settings := fmt.Sprintf("images:\n  mirrors:\n    default: %s\nadvisories:\n  url: %s/osv\n", env.Getenv("ADDRESS"), server)
 	return errors.Join(writeFile(filepath.Join(home, "caulk", "config.yaml"), []byte(settings)),
 		writeFile(filepath.Join(home, ".config", "go", "telemetry", "mode"), []byte("off")))
 }

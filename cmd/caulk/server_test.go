@@ -180,9 +180,13 @@ func addAdvisory(ts *testscript.TestScript, _ bool, args []string) {
 	flags.StringVar(&record.Summary, "summary", "A flaw", "")
 	flags.StringVar(&record.Modified, "modified", time.Now().UTC().Format(time.DateOnly)+"T00:00:00Z", "")
 	aliases, symbol := flags.String("aliases", "", ""), flags.String("symbol", "", "PACKAGE.FUNCTION")
+	ecosystem := flags.String("ecosystem", advisory.Go, "such as npm or Debian:12")
 	ts.Check(flags.Parse(args))
 	record.ID, record.Aliases = flags.Arg(0), strings.Fields(*aliases)
-	affected := advisory.Affected{Package: advisory.Package{Ecosystem: advisory.Go, Name: flags.Arg(1)}, Ranges: []advisory.Range{{Type: "SEMVER"}}}
+	affected := advisory.Affected{Package: advisory.Package{Ecosystem: *ecosystem, Name: flags.Arg(1)}, Ranges: []advisory.Range{{Type: "ECOSYSTEM"}}}
+	if *ecosystem == advisory.Go {
+		affected.Ranges[0].Type = "SEMVER"
+	}
 	for _, span := range flags.Args()[2:] {
 		introduced, fixed, _ := strings.Cut(span, "..")
 		events := &affected.Ranges[0].Events
@@ -196,5 +200,6 @@ func addAdvisory(ts *testscript.TestScript, _ bool, args []string) {
 	record.Affected = []advisory.Affected{affected}
 	data, err := json.Marshal(record)
 	ts.Check(err)
-	ts.Check(writeFile(filepath.Join(ts.Getenv("OSV"), "Go", record.ID+".json"), data))
+	folder, _, _ := strings.Cut(*ecosystem, ":")
+	ts.Check(writeFile(filepath.Join(ts.Getenv("OSV"), folder, record.ID+".json"), data))
 }

@@ -10,8 +10,14 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// Go is the OSV name of the Go ecosystem.
-const Go = "Go"
+// OSV's names of the ecosystems that caulk fixes.
+const (
+	Go     = "Go"
+	NPM    = "npm"
+	PyPI   = "PyPI"
+	Crates = "crates.io"
+	Maven  = "Maven"
+)
 
 // Order compares two versions of one ecosystem.
 type Order func(a, b string) int

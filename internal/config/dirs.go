@@ -65,6 +65,15 @@ func (d Dirs) Indexes() string { return filepath.Join(d.Cache, "indexes") }
 // GoManifests holds the go.mod files of dependencies.
 func (d Dirs) GoManifests() string { return filepath.Join(d.Cache, "go-manifests") }
 
+// POMs holds the POMs of dependencies.
+func (d Dirs) POMs() string { return filepath.Join(d.Cache, "poms") }
+
+// Layers holds what image layers were found to hold.
+func (d Dirs) Layers() string { return filepath.Join(d.Cache, "layers") }
+
+// Blobs holds the layers of base images.
+func (d Dirs) Blobs() string { return filepath.Join(d.Cache, "blobs") }
+
 // Sandboxes holds live sandboxes, snapshots and download caches.
 func (d Dirs) Sandboxes() string { return filepath.Join(d.Cache, "sandbox") }
 

@@ -20,6 +20,7 @@ type Operator struct {
 	Egress     Egress     `yaml:"egress"`
 	Limits     Limits     `yaml:"limits"`
 	Advisories Advisories `yaml:"advisories"`
+	Images     Images     `yaml:"images"`
 	// ProtectedPaths adds to the paths that no change may touch.
 	ProtectedPaths []string   `yaml:"protected_paths"`
 	VEX            []string   `yaml:"vex"`
@@ -46,6 +47,12 @@ type Limits struct {
 	Output    Size     `yaml:"output"`
 	Processes uint16   `yaml:"processes"`
 	Timeout   Duration `yaml:"timeout"`
+}
+
+// Images says how container images are reached.
+type Images struct {
+	// Mirrors maps a registry's name to the one that is asked instead, which may end in a path.
+	Mirrors map[string]string `yaml:"mirrors"`
 }
 
 // Advisories says where advisory records come from.

@@ -110,23 +110,8 @@ func clean(line string) string {
 			line = wrapped.Output + wrapped.Log
 		}
 	}
-	if strings.IndexByte(line, '\x1b') >= 0 {
-		line = withoutEscapes(line)
-	}
+	line = text.WithoutColour(line)
 	return strings.TrimRight(strings.ReplaceAll(line, "\u00a0", " "), " \t\r\n") // a log copied from a web page has no-break spaces
-}
-
-func withoutEscapes(line string) string {
-	var plain strings.Builder
-	for {
-		before, sequence, found := strings.Cut(line, "\x1b[")
-		plain.WriteString(before)
-		end := strings.IndexFunc(sequence, func(r rune) bool { return r >= '@' && r <= '~' })
-		if !found || end < 0 {
-			return plain.String()
-		}
-		line = sequence[end+1:]
-	}
 }
 
 // message copies s, so that a report does not keep its whole log in memory.

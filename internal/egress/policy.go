@@ -17,6 +17,8 @@ type Policy struct {
 	Named []Destination
 	// Relays are registries that the host reads on the sandbox's behalf.
 	Relays []Relay
+	// Registries must be allowed as well.
+	Registries []Registry
 	// Advice replaces a refusal's usual advice, where no allow rule would help.
 	Advice string
 
@@ -26,7 +28,7 @@ type Policy struct {
 // WithPublic returns a policy that also allows every public address. It is for
 // what the host itself reads from a registry, never for a sandbox.
 func (p Policy) WithPublic() Policy {
-	return Policy{Allow: p.Allow, Deny: p.Deny, Named: p.Named, anyPublic: true}
+	return Policy{Allow: p.Allow, Deny: p.Deny, Named: p.Named, Registries: p.Registries, anyPublic: true}
 }
 
 // Decision is one verdict, as the log keeps it. The zero Decision refuses.

@@ -32,7 +32,21 @@ type Finding struct {
 	// Trace leads from the project's code to the vulnerable symbol.
 	Trace []string `json:"trace,omitempty"`
 	Note  string   `json:"note,omitempty"`
+	// Dev means that only development dependencies bring Package in.
+	Dev   bool     `json:"dev,omitempty"`
+	Image *InImage `json:"image,omitempty"`
 }
+
+// Key tells a finding from all others of the same scan.
+type Key struct {
+	Path    string `json:"path"`
+	Package string `json:"package"`
+	Version string `json:"version"`
+	ID      string `json:"id"`
+}
+
+// Key returns the finding's key.
+func (f Finding) Key() Key { return Key{f.Path, f.Package, f.Version, f.ID} }
 
 // Reachability is how near the project's code comes to the vulnerable symbol.
 // It is empty when that was not asked for.

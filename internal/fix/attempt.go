@@ -10,7 +10,6 @@ import (
 
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/fixer"
-	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -63,7 +62,7 @@ func (j *job) resolve(ctx context.Context, a attempt, base tree.Tree, scanned sc
 	defer log.Close()
 	end := j.emit.Begin("upgrade " + text.List(describe(a.Bumps), 3))
 	resolution, err := j.fixer.Resolve(ctx, base, scanned, a.Bumps, log)
-	_, refused := errors.AsType[golang.Refusal](err)
+	_, refused := errors.AsType[fixer.Refusal](err)
 	if _, limited := errors.AsType[sandbox.LimitError](err); refused || limited {
 		a.Refusal = err.Error()
 		end(string(proof.Failed), a.Refusal)

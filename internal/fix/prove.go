@@ -16,7 +16,6 @@ import (
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
@@ -102,7 +101,7 @@ func (p *prover) checkVendoring(ctx context.Context) error {
 		step := proof.Step{Name: proof.Vendor, Dir: path.Dir(dir), Command: "go " + strings.Join(golang.VendorCommand(p.changed, dir), " ")}
 		err := p.Climb(step, func(log io.Writer) (proof.Judgement, error) {
 			differing, err := p.fixer.CheckVendoring(ctx, p.source, p.changed, dir, log)
-			if gobox.IsFailure(err) {
+			if sandbox.IsFailure(err) {
 				return proof.Objectf("%v", err), nil
 			}
 			for i, name := range differing {

@@ -120,7 +120,7 @@ func (r *repairer) upgradeTool() agent.Tool {
 		func(ctx context.Context, w *agent.Workspace, in upgradeInput) (string, error) {
 			requires := append(slices.Clone(r.requires), module.Version{Path: in.Module, Version: in.Version})
 			adapted, _, err := r.adapt(ctx, w, nil, requires)
-			if refusal, refused := errors.AsType[golang.Refusal](err); refused {
+			if refusal, refused := errors.AsType[fixer.Refusal](err); refused {
 				return "", agent.Mistake(refusal)
 			} else if err != nil {
 				return "", err
@@ -138,18 +138,18 @@ func (r *repairer) upgradeTool() agent.Tool {
 }
 
 // adapt takes the agent's Go code, and has the go command redo all else. It returns the names of that code too.
-func (r *repairer) adapt(ctx context.Context, w *agent.Workspace, newFiles []string, requires []module.Version) (golang.Resolution, []string, error) {
+func (r *repairer) adapt(ctx context.Context, w *agent.Workspace, newFiles []string, requires []module.Version) (fixer.Resolution, []string, error) {
 	files, err := w.Changed(ctx, newFiles)
 	if err != nil {
-		return golang.Resolution{}, nil, err
+		return fixer.Resolution{}, nil, err
 	}
 	code, err := golang.CodeEdits(r.start, r.handed, files)
 	if err != nil {
-		return golang.Resolution{}, nil, err
+		return fixer.Resolution{}, nil, err
 	}
 	log, err := r.dir.CreateLog(path.Join(r.matter.dir, "tidy.log"))
 	if err != nil {
-		return golang.Resolution{}, nil, err
+		return fixer.Resolution{}, nil, err
 	}
 	defer log.Close()
 	first := r.matter.findings[0]
@@ -157,7 +157,7 @@ func (r *repairer) adapt(ctx context.Context, w *agent.Workspace, newFiles []str
 		Code: code, Projects: r.projects(), Requires: requires, Allowed: r.Agency.Settings.NewDependencies, Vulnerable: module.Version{Path: first.Package, Version: first.Version},
 	}, log)
 	if limit, limited := errors.AsType[sandbox.LimitError](err); limited {
-		err = golang.Refusal(limit.Error())
+		err = fixer.Refusal(limit.Error())
 	}
 	return adapted, code.Paths(), err
 }
@@ -165,7 +165,7 @@ func (r *repairer) adapt(ctx context.Context, w *agent.Workspace, newFiles []str
 // climb is one round.
 func (r *repairer) climb(ctx context.Context, w *agent.Workspace, submitted role.Change) (agent.Verdict, error) {
 	adapted, code, err := r.adapt(ctx, w, submitted.NewFiles, r.requires)
-	if refusal, refused := errors.AsType[golang.Refusal](err); refused {
+	if refusal, refused := errors.AsType[fixer.Refusal](err); refused {
 		return agent.VerdictOn(false, true, string(refusal)), nil
 	} else if err != nil {
 		return agent.Verdict{}, err

@@ -8,10 +8,15 @@ import (
 
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Bump raises one package in one file.
 type Bump struct {
+	// Ecosystem is that of the fixer which makes the bump: OSV's name, or Containers.
+	Ecosystem string `json:"ecosystem"`
+	// Kind tells a fixer's kinds of change apart, where it has several.
+	Kind     string   `json:"kind,omitempty"`
 	Package  string   `json:"package"`
 	Path     string   `json:"path"`
 	Projects []string `json:"projects"`
@@ -19,12 +24,20 @@ type Bump struct {
 	To       string   `json:"to"`
 	// Clears holds the IDs of the findings that the bump is for.
 	Clears []string `json:"clears"`
+	// Covers names those findings exactly, where they lie in other packages, as in a base image.
+	Covers []finding.Key `json:"covers,omitempty"`
 }
+
+// Containers is the Ecosystem of a change to a Dockerfile.
+const Containers = "OCI"
 
 func (b Bump) String() string { return fmt.Sprintf("%s %s → %s", b.Package, b.From, b.To) }
 
 // IsFor reports whether the bump is meant to clear f.
 func (b Bump) IsFor(f finding.Finding) bool {
+	if b.Covers != nil {
+		return slices.Contains(b.Covers, f.Key())
+	}
 	return f.Path == b.Path && f.Version == b.From && (f.Package == b.Package || b.Package == GoRelease && gomod.IsGo(f.Package)) && slices.Contains(b.Clears, f.ID)
 }
 
@@ -80,3 +93,16 @@ const GoMinimum = "go (minimum)"
 
 // IsGo reports whether the move is of Go itself.
 func (m Move) IsGo() bool { return m.Package == GoRelease || m.Package == GoMinimum }
+
+// Refusal says why bumps cannot be made. It is the bumps' fault, not the machine's.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Resolution is a tree with bumps made, and what a reviewer should know of it.
+type Resolution struct {
+	Files tree.Tree
+	Notes []string
+	// RaisedMinimum says so if a go line went up, which can break code by itself.
+	RaisedMinimum string
+}

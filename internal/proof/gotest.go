@@ -38,6 +38,7 @@ type testReader struct {
 	results Results
 	plain   io.Writer
 	lines   text.Lines
+	formats []format
 	// pending holds plain output's tests until the line that names their package.
 	pending Results
 	// finished holds the packages whose test program printed its closing FAIL.
@@ -65,6 +66,7 @@ func (t *testReader) readLine(line []byte) {
 	if line[0] != '{' || json.Unmarshal(line, &event) != nil || event.Action == "" {
 		_, _ = t.plain.Write(line)
 		t.readPlain(strings.Fields(string(line)))
+		t.readOtherFormats(line)
 		return
 	}
 	_, _ = io.WriteString(t.plain, event.Output)

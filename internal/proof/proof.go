@@ -34,6 +34,7 @@ const (
 const (
 	Vet       = "vet"
 	Vendor    = "vendor"
+	Install   = "install"
 	Setup     = "setup"
 	Build     = "build"
 	Services  = "services"

@@ -40,9 +40,12 @@ func (c Check) String() string {
 
 // Project is a directory with its ecosystem's usual commands.
 type Project struct {
-	Dir         string
-	Build, Test string
-	Env         []string
+	Dir string
+	// Tool is the package manager, and empty for Go.
+	Tool string
+	// Each command may be empty.
+	Install, Build, Test string
+	Env                  []string
 }
 
 // Suites decides what checks each project. A command in the settings runs once,

@@ -124,3 +124,18 @@ func (s *Sandbox) blameLimit(reply wire.Reply) {
 		s.checkDisk()
 	}
 }
+
+// Failure is a command that ran and failed: the fault of the code, not the machine.
+type Failure struct {
+	Command string
+	// Output is the start of what it said.
+	Output string
+}
+
+func (f Failure) Error() string { return fmt.Sprintf("`%s` failed: %s", f.Command, f.Output) }
+
+// IsFailure reports whether err is a Failure.
+func IsFailure(err error) bool {
+	_, ok := errors.AsType[Failure](err)
+	return ok
+}

@@ -48,6 +48,8 @@ type Spec struct {
 	// Rust adds the operator's Rust toolchain and cargo-fuzz, where they exist.
 	// Finding them takes about as long as starting a container.
 	Rust bool
+	// Toolchains are shown on the host's root. Any other root has its own.
+	Toolchains []Toolchain
 	// Shown is a file or directory of the host's, which the sandbox can read at ShownPath.
 	Shown string
 	// Handler answers the sandbox's requests to HandlerURL, in this process. It needs a Gate, which does not see them.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/gotool"
@@ -70,4 +71,28 @@ func (v *view) addRust(ctx context.Context, rootHasRust bool) error {
 		return fault.Input("the root has no Rust, and the host's is part of its system; add cargo to the root, or install Rust with rustup")
 	}
 	return nil
+}
+
+// Toolchain is an interpreter or compiler that is installed on the host.
+type Toolchain struct {
+	// Prefix is where, such as /usr or a version manager's directory.
+	Prefix string
+	// Parts are its directories that hold no settings. The default is bin, lib and their like.
+	Parts []string
+}
+
+// addToolchain shows a toolchain at its own path, since its programs may have that compiled in.
+func (v *view) addToolchain(t Toolchain) {
+	if t.Parts == nil {
+		t.Parts = []string{"bin", "lib", "lib64", "libexec", "include"}
+	}
+	if t.Prefix == "/usr" || slices.Contains(v.toolDirs, t.Prefix+"/bin") {
+		return
+	}
+	if !isSystemPath(t.Prefix) {
+		for _, part := range t.Parts {
+			v.show(filepath.Join(t.Prefix, part), filepath.Join(t.Prefix, part))
+		}
+	}
+	v.toolDirs = append(v.toolDirs, t.Prefix+"/bin")
 }

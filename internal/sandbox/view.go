@@ -43,6 +43,11 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 	if !root.hasGo {
 		v.addGo(ctx)
 	}
+	for _, toolchain := range spec.Toolchains {
+		if v.onHost {
+			v.addToolchain(toolchain)
+		}
+	}
 	if spec.Rust {
 		if err := v.addRust(ctx, root.hasRust); err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/scan/manifest"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -38,6 +39,10 @@ type Result struct {
 	NotChecked []NotChecked        `json:"not_checked"`
 	Advisories []advisory.Snapshot `json:"advisories"`
 	Warnings   []string            `json:"warnings"`
+	// Image is set if one was scanned.
+	Image *Image `json:"image,omitempty"`
+	// Packages are all that were looked at, vulnerable or not.
+	Packages []finding.Package `json:"-"`
 }
 
 // Project is one Go module that was checked.
@@ -82,6 +87,10 @@ type Scanner struct {
 	Library *advisory.Library
 	// Manifests lets a finding say how its package comes in. It may be nil.
 	Manifests gomod.Manifests
+	// Readers find the projects of the ecosystems other than Go.
+	Readers []manifest.Reader
+	// LayerCache is the directory that keeps what image layers hold.
+	LayerCache string
 }
 
 // Relative turns a path of the tree into one of a Result.

@@ -86,3 +86,20 @@ func (t *terminalWriter) Write(p []byte) (int, error) {
 func Amount(n int64) string {
 	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }
+
+// WithoutColour removes a terminal's escape sequences.
+func WithoutColour(line string) string {
+	if strings.IndexByte(line, '\x1b') < 0 {
+		return line
+	}
+	var plain strings.Builder
+	for {
+		before, sequence, found := strings.Cut(line, "\x1b[")
+		plain.WriteString(before)
+		end := strings.IndexFunc(sequence, func(r rune) bool { return r >= '@' && r <= '~' })
+		if !found || end < 0 {
+			return plain.String()
+		}
+		line = sequence[end+1:]
+	}
+}

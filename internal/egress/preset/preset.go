@@ -15,18 +15,24 @@ import (
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Access is a policy with the environment that makes tools use it.
 type Access struct {
 	Policy egress.Policy
 	Env    []string
+	// Home holds settings files for the sandbox's home directory.
+	Home tree.Edits
+	// Registries holds, for the host's own reading, where each preset's registry is:
+	// under the preset's name, and under names such as "npm @scope" for further ones.
+	Registries map[string]*url.URL
 }
 
 type loader func(context.Context, *Access) error
 
 func loaders() map[string]loader {
-	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "cargo": loadCargo, "apt": loadAPT}
+	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "cargo": loadCargo, "apt": loadAPT, "maven": loadMaven}
 }
 
 // Names lists the presets.
@@ -73,6 +79,33 @@ func (a *Access) allowConfigured(raw, preset string) (*url.URL, error) {
 		return nil, fmt.Errorf("the configured registry is %w", err)
 	}
 	return u, a.allow(u, preset, true)
+}
+
+// addRegistry opens a configured registry, and keeps it under name. A login in
+// raw counts unless there is a credential. It returns the URL without that login.
+func (a *Access) addRegistry(preset, name, raw string, credential secret.Authorization) (*url.URL, error) {
+	u, login, err := secret.SplitURL(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the configured registry is %w", err)
+	}
+	if !credential.IsSet() {
+		credential = login.Authorization()
+	}
+	if credential.IsSet() {
+		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{URL: u, Credential: credential})
+	}
+	registries := map[string]*url.URL{name: u}
+	maps.Copy(registries, a.Registries)
+	a.Registries = registries
+	return u, a.allow(u, preset, true)
+}
+
+// addHomeFile adds a settings file for the sandbox. It must hold no credential.
+func (a *Access) addHomeFile(name string, content []byte) {
+	home := tree.Edits{}
+	maps.Copy(home, a.Home)
+	home[name] = tree.NewFile(tree.Regular, content)
+	a.Home = home
 }
 
 // ask runs a tool where no repository's settings can reach it.

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/semver"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -46,7 +46,7 @@ func CodeEdits(start, handed, files tree.Tree) (tree.Edits, error) {
 	}
 	for _, name := range since.Paths() {
 		if file := since[name]; !isGenerated(name) && (path.Ext(name) != ".go" || file != nil && file.Mode == tree.Symlink) {
-			return nil, Refusal(name + " is no Go source, and a repair may change nothing else; put it back as it was")
+			return nil, fixer.Refusal(name + " is no Go source, and a repair may change nothing else; put it back as it was")
 		}
 	}
 	code, err := start.EditsTo(files)
@@ -55,24 +55,24 @@ func CodeEdits(start, handed, files tree.Tree) (tree.Edits, error) {
 }
 
 // Adapt makes an adaptation on base, and tidies and vendors after it. It is judged before the go command asks a proxy for anything.
-func (f Fixer) Adapt(ctx context.Context, base tree.Tree, a Adaptation, log io.Writer) (Resolution, error) {
+func (f Fixer) Adapt(ctx context.Context, base tree.Tree, a Adaptation, log io.Writer) (fixer.Resolution, error) {
 	if err := a.checkDependencies(gomod.Read(base, f.Scanner.Scope), base); err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	e, err := f.edit(ctx, base, log)
 	if err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	defer e.box.Close()
-	var resolution Resolution
+	var resolution fixer.Resolution
 	if err = e.checkCopying(a, base); err == nil {
 		err = e.adapt(a)
 	}
 	if err == nil {
 		resolution, err = e.finish(base)
 	}
-	if gobox.IsFailure(err) {
-		err = Refusal(err.Error())
+	if sandbox.IsFailure(err) {
+		err = fixer.Refusal(err.Error())
 	}
 	return resolution, err
 }
@@ -127,11 +127,11 @@ func (a Adaptation) checkDependencies(inventory gomod.Inventory, base tree.Tree)
 		if !strings.Contains(first, ".") || module.MatchPrefixPatterns(strings.Join(a.Allowed, ","), name) || slices.ContainsFunc(known, func(m module.Version) bool { return descends(name, m) }) {
 			return nil
 		}
-		return Refusal(text.Shorten(name, 100) + " would be a new dependency, which is for a person to allow, under agents.new_dependencies")
+		return fixer.Refusal(text.Shorten(name, 100) + " would be a new dependency, which is for a person to allow, under agents.new_dependencies")
 	}
 	for _, r := range a.Requires {
 		if module.CheckPath(r.Path) != nil || r.Version != "latest" && (!semver.IsValid(r.Version) || semver.Compare(r.Version, versions[r.Path]) < 0) {
-			return Refusal("name a module's path, and latest or a version such as v1.2.3 that is not below the one in use")
+			return fixer.Refusal("name a module's path, and latest or a version such as v1.2.3 that is not below the one in use")
 		}
 		if err := check(r.Path); err != nil {
 			return err
@@ -139,7 +139,7 @@ func (a Adaptation) checkDependencies(inventory gomod.Inventory, base tree.Tree)
 	}
 	for _, name := range a.Code.Paths() {
 		if inventory.Owner(path.Dir(name)) == nil {
-			return Refusal(name + " belongs to no module that the proof checks")
+			return fixer.Refusal(name + " belongs to no module that the proof checks")
 		}
 		old, _ := base.Read(name, gomod.MaxFileBytes) // there may be none
 		for _, imported := range importsOf(contentOf(a.Code[name])) {
@@ -196,9 +196,9 @@ func (e *editor) checkCopying(a Adaptation, base tree.Tree) error {
 	case err != nil:
 		return err
 	case status != 0:
-		return Refusal(fmt.Sprintf("%s could not be downloaded, to make sure that none of it is copied", a.Vulnerable))
+		return fixer.Refusal(fmt.Sprintf("%s could not be downloaded, to make sure that none of it is copied", a.Vulnerable))
 	case shared > mostShared:
-		return Refusal(fmt.Sprintf("%d of the new lines are those of %s; copying vulnerable code only hides it from the scan", shared, a.Vulnerable))
+		return fixer.Refusal(fmt.Sprintf("%d of the new lines are those of %s; copying vulnerable code only hides it from the scan", shared, a.Vulnerable))
 	}
 	return nil
 }

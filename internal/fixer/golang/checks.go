@@ -11,7 +11,6 @@ import (
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -75,10 +74,10 @@ func (f Fixer) Download(ctx context.Context, files tree.Tree, modules []*gomod.M
 	for _, m := range modules {
 		env := f.envOf(m)
 		err := box.Download(log, m.Dir, env)
-		if (err == nil || gobox.IsFailure(err)) && m.VendorDir == "" && f.isCustomised(m) {
+		if (err == nil || sandbox.IsFailure(err)) && m.VendorDir == "" && f.isCustomised(m) {
 			err = box.Go(log, m.Dir, env, "mod", "download") // other tags or tools may need more
 		}
-		if err != nil && !gobox.IsFailure(err) {
+		if err != nil && !sandbox.IsFailure(err) {
 			return nil, err
 		}
 	}
@@ -127,7 +126,7 @@ func (f Fixer) Prepare(ctx context.Context, files tree.Tree, modules []*gomod.Mo
 				env = append(env, "CGO_ENABLED="+value)
 			}
 		}
-		if err := box.Go(log, m.Dir, env, "test", "-count=1", "-exec=true", "./..."); err != nil && !gobox.IsFailure(err) {
+		if err := box.Go(log, m.Dir, env, "test", "-count=1", "-exec=true", "./..."); err != nil && !sandbox.IsFailure(err) {
 			return err
 		}
 	}

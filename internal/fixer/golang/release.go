@@ -126,14 +126,14 @@ func raisePins(files tree.Tree, raises []raise) (tree.Edits, error) {
 	edits := tree.Edits{}
 	for i, r := range raises {
 		if obstacle := frozen(r.pin, r.to); obstacle != "" {
-			return nil, Refusal("it " + obstacle)
+			return nil, fixer.Refusal("it " + obstacle)
 		}
 		if i > 0 && raises[i-1].pin.File == r.pin.File && raises[i-1].pin.Offset == r.pin.Offset {
 			continue
 		}
 		file := cmp.Or(edits[r.pin.File], files.File(r.pin.File))
 		if file.Mode == tree.Symlink {
-			return nil, Refusal(fmt.Sprintf("it needs Go raised in %s, which is a symlink; raise it by hand", r.pin.File))
+			return nil, fixer.Refusal(fmt.Sprintf("it needs Go raised in %s, which is a symlink; raise it by hand", r.pin.File))
 		}
 		raw, err := file.Bytes()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
@@ -19,53 +20,40 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// Refusal says why bumps cannot be made. It is the bumps' fault, not the machine's.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
-// Resolution is a tree with bumps made, and what a reviewer should know of it.
-type Resolution struct {
-	Files tree.Tree
-	Notes []string
-	// RaisedMinimum says so if a go line went up, which can break code by itself.
-	RaisedMinimum string
-}
-
 // An upgrade can pull in a vulnerable version of something else, whose upgrade can too.
 const maxRounds = 6
 
 // Resolve makes the bumps in a sandbox, and then any that they make necessary.
 // Before is the scan of base.
-func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (Resolution, error) {
+func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (fixer.Resolution, error) {
 	resolution, err := f.resolve(ctx, base, before, bumps, log)
-	if gobox.IsFailure(err) {
-		err = Refusal(err.Error())
+	if sandbox.IsFailure(err) {
+		err = fixer.Refusal(err.Error())
 	}
 	return resolution, err
 }
 
-func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (Resolution, error) {
+func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, bumps []fixer.Bump, log io.Writer) (fixer.Resolution, error) {
 	e, err := f.edit(ctx, base, log)
 	if err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	defer e.box.Close()
 	known, expected := finding.NewSet(before.All()), fixer.Cleared(before.Findings, bumps)
 	for round := 0; len(bumps) > 0 && round < maxRounds; round++ {
 		if err := e.apply(bumps); err != nil {
-			return Resolution{}, err
+			return fixer.Resolution{}, err
 		}
 		after, err := f.Scanner.Scan(ctx, e.files)
 		if err != nil {
-			return Resolution{}, err
+			return fixer.Resolution{}, err
 		}
 		meant := finding.NewSet(expected)
 		plan, err := f.Plan(ctx, e.files, finding.Select(after.Findings, func(f finding.Finding) bool {
 			return meant.Has(f) || len(known.New([]finding.Finding{f})) > 0
 		}))
 		if err != nil {
-			return Resolution{}, err
+			return fixer.Resolution{}, err
 		}
 		bumps = fixer.Best(plan.Proposals)
 	}
@@ -182,13 +170,13 @@ func (e *editor) require(m *gomod.Module, bump fixer.Bump) error {
 
 // finish regenerates vendor directories, and undoes what the go command
 // changed for no reason of the fix.
-func (e *editor) finish(base tree.Tree) (Resolution, error) {
+func (e *editor) finish(base tree.Tree) (fixer.Resolution, error) {
 	if err := e.regenerateVendoring(base); err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	edits, err := base.EditsTo(e.files)
 	if err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	for _, name := range edits.Paths() {
 		file := edits[name]
@@ -204,17 +192,17 @@ func (e *editor) finish(base tree.Tree) (Resolution, error) {
 			before, beforeErr := old.Bytes()
 			after, afterErr := file.Bytes()
 			if err := errors.Join(beforeErr, afterErr); err != nil {
-				return Resolution{}, err
+				return fixer.Resolution{}, err
 			}
 			edits[name] = tree.NewFile(old.Mode, text.KeepLineEndings(text.Decode(before), after))
 		}
 	}
 	files, err := base.With(edits)
 	if err != nil {
-		return Resolution{}, err
+		return fixer.Resolution{}, err
 	}
 	moves := Moves(base, files, e.Scanner.Options, nil)
-	return Resolution{files, append(e.notes, otherMentions(files, moves, e.Scanner.Scope)...), raisedMinimum(moves)}, nil
+	return fixer.Resolution{Files: files, Notes: append(e.notes, otherMentions(files, moves, e.Scanner.Scope)...), RaisedMinimum: raisedMinimum(moves)}, nil
 }
 
 func isGoFile(name string) bool {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -61,11 +61,11 @@ func (e *editor) tidy(m *gomod.Module) error {
 		return nil // its siblings are published, and its go.sum must list them
 	}
 	err := tidy()
-	if !gobox.IsFailure(err) {
+	if !sandbox.IsFailure(err) {
 		return err
 	}
 	// Often the module could not be tidied before either. The proof decides whether it builds.
-	if again := tidy("-e"); gobox.IsFailure(again) {
+	if again := tidy("-e"); sandbox.IsFailure(again) {
 		return err
 	} else if again != nil {
 		return again
@@ -108,7 +108,7 @@ func (e *editor) settleWorkspace(workspace *gomod.Workspace) error {
 		return nil
 	}
 	for _, m := range workspace.Members { // loading packages adds the checksums that they need
-		if err := e.box.Download(e.log, m.Dir, []string{"GOFLAGS=-mod=readonly -modcacherw -buildvcs=false"}); err != nil && !gobox.IsFailure(err) {
+		if err := e.box.Download(e.log, m.Dir, []string{"GOFLAGS=-mod=readonly -modcacherw -buildvcs=false"}); err != nil && !sandbox.IsFailure(err) {
 			return err
 		}
 	}

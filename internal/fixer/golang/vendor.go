@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
@@ -61,7 +62,7 @@ func (e *editor) rememberVendoring(modules []*gomod.Module) error {
 		regenerated, err := regenerate(e.box, e.log, e.files, dir)
 		if err == nil {
 			e.files = regenerated
-		} else if !gobox.IsFailure(err) {
+		} else if !sandbox.IsFailure(err) {
 			return err
 		}
 		e.vendorBefore[dir] = e.files
@@ -134,7 +135,7 @@ func (f Fixer) CheckVendoring(ctx context.Context, base, changed tree.Tree, dir 
 	}
 	fmt.Fprintln(log, "# the same on the unchanged tree, to tell its local edits")
 	regeneratedBase, err := f.regenerateAfresh(ctx, base, dir, log)
-	if gobox.IsFailure(err) || err == nil && !sameVendoredVersions(base, regeneratedBase, dir) {
+	if sandbox.IsFailure(err) || err == nil && !sameVendoredVersions(base, regeneratedBase, dir) {
 		return differing.Paths(), nil
 	}
 	edited, editedErr := base.EditsTo(changed)

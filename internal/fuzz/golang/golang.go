@@ -91,7 +91,7 @@ func fetch(ctx context.Context, boxes gobox.Boxes, t fuzz.Target, proving bool, 
 	defer box.Close()
 	release := ""
 	for _, module := range modulesOf(t) {
-		if err := box.Download(log, module, []string{"GOFLAGS=-modcacherw -buildvcs=false -tags=gofuzz"}); err != nil && !gobox.IsFailure(err) {
+		if err := box.Download(log, module, []string{"GOFLAGS=-modcacherw -buildvcs=false -tags=gofuzz"}); err != nil && !sandbox.IsFailure(err) {
 			return "", err // for code that does not load, building it says why
 		}
 		if release, err = box.Version(module, nil); err != nil {

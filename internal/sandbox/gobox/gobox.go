@@ -4,7 +4,6 @@ package gobox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -137,21 +136,6 @@ func (b *Box) Close() {
 	b.gate.Close()
 }
 
-// Failure is a command that ran and failed: the fault of the code, not the machine.
-type Failure struct {
-	Command string
-	// Output is the start of what it said.
-	Output string
-}
-
-func (f Failure) Error() string { return fmt.Sprintf("`%s` failed: %s", f.Command, f.Output) }
-
-// IsFailure reports whether err is a Failure.
-func IsFailure(err error) bool {
-	_, ok := errors.AsType[Failure](err)
-	return ok
-}
-
 // Go runs the go command in dir, and logs it with its output.
 func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error {
 	command := append([]string{"go"}, args...)
@@ -168,7 +152,7 @@ func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error 
 	case status == sandbox.StatusNotFound:
 		return gotool.ErrNoGo
 	}
-	return Failure{shown, excerpt.String()}
+	return sandbox.Failure{Command: shown, Output: excerpt.String()}
 }
 
 // Download fills the module cache with what the packages below dir and their

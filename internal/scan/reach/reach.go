@@ -53,7 +53,7 @@ func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, file
 		}
 		m := inventory.Module(scanner.InTree(project.Dir))
 		answers, err := analyse(ctx, boxes, files, m, questions)
-		if _, limit := errors.AsType[sandbox.LimitError](err); limit || gobox.IsFailure(err) {
+		if _, limit := errors.AsType[sandbox.LimitError](err); limit || sandbox.IsFailure(err) {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("reachability in %s is unknown: %v", project.Name, err))
 		} else if err != nil {
 			return err
@@ -132,7 +132,7 @@ func analyse(ctx context.Context, boxes gobox.Boxes, files tree.Tree, m *gomod.M
 		return nil, err
 	}
 	if status != 0 {
-		return nil, gobox.Failure{Command: "govulncheck ./...", Output: complaint.String()}
+		return nil, sandbox.Failure{Command: "govulncheck ./...", Output: complaint.String()}
 	}
 	return readAnswers(&output, questions)
 }

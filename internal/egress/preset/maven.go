@@ -1,0 +1,5 @@
+package preset
+
+import "context"
+
+func loadMaven(context.Context, *Access) error { return nil }

@@ -1,0 +1,5 @@
+package proof
+
+type cargoTests struct{}
+
+func (*cargoTests) read(string, recorder) {}

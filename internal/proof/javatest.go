@@ -1,0 +1,5 @@
+package proof
+
+type javaTests struct{}
+
+func (*javaTests) read(string, recorder) {}

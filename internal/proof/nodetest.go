@@ -1,0 +1,5 @@
+package proof
+
+type nodeTests struct{}
+
+func (*nodeTests) read(string, recorder) {}

@@ -1,0 +1,5 @@
+package proof
+
+type pythonTests struct{}
+
+func (*pythonTests) read(string, recorder) {}
