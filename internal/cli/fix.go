@@ -8,11 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/scan"
 )
 
 // runFlags are shared by the commands that work on a run.
@@ -98,7 +100,7 @@ func (a *app) fix(ctx context.Context, args []string, f *fixFlags) error {
 		request.Only = append(request.Only, strings.TrimSpace(id))
 	}
 	if f.target.advisories != "" {
-		request.Advisories = pipeline.Library.Dir
+		request.Advisories = pipeline.Scanner.Library.Dir
 	}
 	if request.Isolation, request.Limits, err = f.sandbox.resolve(a.settings); err != nil {
 		return err
@@ -124,20 +126,36 @@ func (a *app) goBoxes(ctx context.Context, env gotool.Env, flags *egressFlags) (
 	if env.Version == "" {
 		return gobox.Boxes{}, gotool.ErrNoGo
 	}
-	access, err := flags.access(ctx, a.settings.Egress)
-	if err == nil && !slices.Contains(slices.Concat(flags.Presets, a.settings.Egress.Presets), "go") {
-		err = access.AddGo(env)
+	presets, err := a.presets(ctx, flags, false)
+	if err != nil {
+		return gobox.Boxes{}, err
 	}
-	return gobox.Boxes{Manager: a.sandboxes(), Go: env, Access: access}, err
+	return a.goBoxesWith(env, presets)
+}
+
+// goBoxesWith works without Go, for a repository that has none.
+func (a *app) goBoxesWith(env gotool.Env, presets *preset.Source) (boxes gobox.Boxes, err error) {
+	boxes = gobox.Boxes{Manager: a.sandboxes(), Go: env, Access: presets.Base}
+	if env.Version != "" && !slices.Contains(presets.Has, "go") {
+		err = boxes.Access.AddGo(env)
+	}
+	return boxes, err
 }
 
 func (a *app) fixPipeline(ctx context.Context, modules gotool.Modules, advisories string, flags *egressFlags) (fix.Pipeline, error) {
-	boxes, err := a.goBoxes(ctx, modules.Env, flags)
+	presets, err := a.presets(ctx, flags, false)
+	if err != nil {
+		return fix.Pipeline{}, err
+	}
+	boxes, err := a.goBoxesWith(modules.Env, presets)
 	if err != nil {
 		return fix.Pipeline{}, err
 	}
 	library, err := a.library(advisories, false)
-	return fix.Pipeline{Boxes: boxes, Roots: a.roots(boxes.Access), Modules: modules, Library: library, Version: version(), Show: a.emit()}, err
+	return fix.Pipeline{
+		Boxes: boxes, Roots: a.roots(boxes.Access), Modules: modules, Languages: a.languages(presets), Presets: presets,
+		Scanner: a.scanner(scan.Options{}, library, presets), Version: version(), Show: a.emit(),
+	}, err
 }
 
 func (a *app) finishRun(ctx context.Context, pipeline fix.Pipeline, dir *run.Dir, request fix.Request, format *choice) error {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
@@ -106,7 +105,12 @@ func (a *app) scan(ctx context.Context, args []string, f *scanFlags) error {
 	}
 	defer library.Close()
 	t.modules.Offline = f.offline
-	scanner := scan.Scanner{Options: t.options, Library: library, Manifests: t.modules.Manifest}
+	presets, err := a.presets(ctx, &egressFlags{}, f.offline)
+	if err != nil {
+		return err
+	}
+	scanner := a.scanner(t.options, library, presets)
+	scanner.Manifests = t.modules.Manifest
 	result, err := scanner.Scan(ctx, t.files)
 	if err == nil && (f.reachability || f.reachableOnly) {
 		err = a.addReachability(ctx, t, scanner, f.sandbox, &result)
@@ -133,7 +137,7 @@ func errIfIncomplete(incomplete bool, files []scan.NotChecked) error {
 	if !incomplete {
 		return nil
 	}
-	file := files[max(slices.IndexFunc(files, func(n scan.NotChecked) bool { return n.Ecosystem == advisory.Go }), 0)]
+	file := files[max(slices.IndexFunc(files, scan.NotChecked.IsGap), 0)]
 	return fault.Input("%s was not checked, so the result is not clean: %s", file.Path, file.Reason)
 }
 

@@ -28,6 +28,8 @@ type Repository struct {
 // Project says how the code in one directory is checked. Commands are shell
 // lines that run in that directory.
 type Project struct {
+	// Install replaces the usual command of a package manager in this very directory.
+	Install  []string          `yaml:"install" json:"install,omitempty"`
 	Setup    []string          `yaml:"setup" json:"setup,omitempty"`
 	Build    []string          `yaml:"build" json:"build,omitempty"`
 	Test     []string          `yaml:"test" json:"test,omitempty"`
@@ -187,7 +189,7 @@ func (p Project) overlaid(top Project) Project {
 	}
 	return Project{
 		Root: top.Root, Fuzz: p.Fuzz.overlaid(top.Fuzz),
-		Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
+		Install: orElse(top.Install, p.Install), Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
 		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
 		Services: orElse(top.Services, p.Services),
 		Env:      env, Ignore: slices.Concat(p.Ignore, top.Ignore),

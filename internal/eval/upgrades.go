@@ -99,7 +99,7 @@ func (t *trial) fixer(scratch string) (fix.Pipeline, error) {
 	err := boxes.Access.AddGo(env)
 	return fix.Pipeline{
 		Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch, "manifests")},
-		Library: &advisory.Library{Dir: t.layout.Advisories, IndexDir: filepath.Join(scratch, "indexes")}, Agency: t.Agency, Version: t.Version, Show: t.Show,
+		Scanner: scan.Scanner{Library: &advisory.Library{Dir: t.layout.Advisories, IndexDir: filepath.Join(scratch, "indexes")}}, Agency: t.Agency, Version: t.Version, Show: t.Show,
 	}, err
 }
 

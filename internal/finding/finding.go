@@ -20,6 +20,8 @@ type Finding struct {
 	Line int    `json:"line,omitempty"`
 	// Projects are the directories whose builds use Version, relative like Path.
 	Projects []string `json:"projects"`
+	// ProjectFiles tell projects of one directory apart: their lockfiles, manifests or Dockerfiles. Go has none.
+	ProjectFiles []string `json:"project_files,omitempty"`
 	// FixedIn is the next version without this vulnerability; empty if there is none.
 	FixedIn  string   `json:"fixed_in"`
 	Severity Severity `json:"severity"`
@@ -43,10 +45,18 @@ type Key struct {
 	Package string `json:"package"`
 	Version string `json:"version"`
 	ID      string `json:"id"`
+	// File is the one in an image.
+	File string `json:"file,omitempty"`
 }
 
 // Key returns the finding's key.
-func (f Finding) Key() Key { return Key{f.Path, f.Package, f.Version, f.ID} }
+func (f Finding) Key() Key {
+	key := Key{Path: f.Path, Package: f.Package, Version: f.Version, ID: f.ID}
+	if f.Image != nil {
+		key.File = f.Image.File
+	}
+	return key
+}
 
 // Reachability is how near the project's code comes to the vulnerable symbol.
 // It is empty when that was not asked for.

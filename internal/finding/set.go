@@ -8,14 +8,28 @@ type Set map[setKey]bool
 
 type setKey struct{ project, pkg, name string }
 
+func (f Finding) projectKeys() []string {
+	if len(f.ProjectFiles) > 0 {
+		return f.ProjectFiles
+	}
+	return f.Projects
+}
+
+func (f Finding) setKeys() (keys []setKey) {
+	for _, project := range f.projectKeys() {
+		for _, name := range f.Names() {
+			keys = append(keys, setKey{project, f.Package, name})
+		}
+	}
+	return keys
+}
+
 // NewSet returns the set of findings.
 func NewSet(findings []Finding) Set {
 	set := Set{}
 	for _, f := range findings {
-		for _, project := range f.Projects {
-			for _, name := range f.Names() {
-				set[setKey{project, f.Package, name}] = true
-			}
+		for _, key := range f.setKeys() {
+			set[key] = true
 		}
 	}
 	return set
@@ -27,13 +41,13 @@ func (s Set) hasIn(project string, f Finding) bool {
 
 // Has reports whether any of f's projects has it in the set.
 func (s Set) Has(f Finding) bool {
-	return slices.ContainsFunc(f.Projects, func(project string) bool { return s.hasIn(project, f) })
+	return slices.ContainsFunc(f.projectKeys(), func(project string) bool { return s.hasIn(project, f) })
 }
 
 // New returns the findings that some project of theirs does not have in the set.
 func (s Set) New(findings []Finding) []Finding {
 	return Select(findings, func(f Finding) bool {
-		return slices.ContainsFunc(f.Projects, func(project string) bool { return !s.hasIn(project, f) })
+		return slices.ContainsFunc(f.projectKeys(), func(project string) bool { return !s.hasIn(project, f) })
 	})
 }
 

@@ -61,7 +61,7 @@ func (j *job) resolve(ctx context.Context, a attempt, base tree.Tree, scanned sc
 	}
 	defer log.Close()
 	end := j.emit.Begin("upgrade " + text.List(describe(a.Bumps), 3))
-	resolution, err := j.fixer.Resolve(ctx, base, scanned, a.Bumps, log)
+	resolution, err := j.makeBumps(ctx, base, scanned, a.Bumps, log)
 	_, refused := errors.AsType[fixer.Refusal](err)
 	if _, limited := errors.AsType[sandbox.LimitError](err); refused || limited {
 		a.Refusal = err.Error()

@@ -41,9 +41,8 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 	if err != nil {
 		return result, err
 	}
-	fixed := finding.NewSet(result.Fixed)
-	result.NotSelected = fixed.Without(finding.NewSet(selected).Without(j.before.Findings))
-	for _, f := range fixed.Without(selected) {
+	result.NotSelected = finding.Except(j.before.Findings, slices.Concat(selected, result.Fixed))
+	for _, f := range finding.Except(selected, result.Fixed) {
 		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome) + whyUnrepaired(f, outcome.repairs)})
 	}
 	return result, errors.Join(j.dir.Save(proofFile, result.Proof), j.dir.Write(summaryFile, result.Markdown()))
@@ -57,12 +56,15 @@ func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.
 	result.Proof = a.proof
 	if changed, err := change.Apply(j.source, diff); err == nil { // the proof says why one does not apply
 		edits, editsErr := j.source.EditsTo(changed)
-		after, scanErr := j.fixer.Scanner.Scan(ctx, changed)
+		after, scanErr := j.Scanner.Scan(ctx, changed)
 		if err := errors.Join(editsErr, scanErr); err != nil {
 			return err
 		}
 		gone, brought := compareScans(j.before, after)
-		result.Files, result.Changes = edits.Paths(), golang.Moves(j.source, changed, j.Scan, gone)
+		result.Files = edits.Paths()
+		if result.Changes, err = j.moves(ctx, changed, gone); err != nil {
+			return err
+		}
 		if a.proof.Verdict == proof.Proven {
 			result.Fixed, result.Introduced, result.Notes = gone, brought, slices.Concat(result.Notes, a.Notes, j.beyondTheProof(result.Files))
 		}

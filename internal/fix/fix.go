@@ -65,7 +65,7 @@ func (j *job) fix(ctx context.Context) (report.Fix, error) {
 	}
 	plan, err := run.Checkpoint(j.dir, planFile, func() (plan fixer.Plan, err error) {
 		err = j.emit.Step("plan", func() (string, error) {
-			plan, err = j.fixer.Plan(ctx, j.source, selected)
+			plan, err = j.plan(ctx, selected)
 			return fmt.Sprintf("%s, %s with no usable fix", text.Count(len(plan.Proposals), "upgrade"), text.Count(len(plan.Unfixable), "finding")), err
 		})
 		return plan, err

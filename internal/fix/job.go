@@ -13,9 +13,12 @@ import (
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
+	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/image"
@@ -51,11 +54,13 @@ type Request struct {
 // Pipeline holds what fixing needs from the machine and its operator.
 type Pipeline struct {
 	// Boxes takes its level, limits and name from the request.
-	Boxes   gobox.Boxes
-	Roots   image.Roots
-	Modules gotool.Modules
-	// Library is that of AdvisoriesOf.
-	Library *advisory.Library
+	Boxes     gobox.Boxes
+	Roots     image.Roots
+	Modules   gotool.Modules
+	Languages []language.Language
+	Presets   *preset.Source
+	// Scanner takes its options from the request. Its Library is that of AdvisoriesOf.
+	Scanner scan.Scanner
 	Agency  agent.Agency
 	Version string
 	Show    run.Emit
@@ -77,10 +82,15 @@ type job struct {
 	dir  *run.Dir
 	emit run.Emit
 
-	archive io.Closer
-	source  tree.Tree
-	fixer   golang.Fixer
-	before  scan.Result
+	archive   io.Closer
+	source    tree.Tree
+	fixer     golang.Fixer
+	languages []language.Fixer
+	// fixers are by ecosystem.
+	fixers map[string]fixer.Ecosystem
+	// resolved holds what each fixer made of the bumps that it was last given.
+	resolved map[string]resolved
+	before   scan.Result
 	// asked is the level of the request, which Isolation may be raised from.
 	asked sandbox.Level
 	// proofs are by the digest of their diff.
@@ -89,22 +99,20 @@ type job struct {
 
 func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job, error) {
 	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), asked: request.Isolation, proofs: map[string]proof.Proof{}}
-	j.Library.Emit = j.emit
+	j.Scanner.Library.Emit = j.emit
 	j.Boxes.Level, j.Boxes.Limits, j.Boxes.Name = request.Isolation, request.Limits, path.Base(request.Checkout.Root)
 	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(egressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
-	j.fixer = golang.Fixer{
-		Boxes: j.Boxes, Modules: p.Modules, Submodules: request.Checkout.Submodules,
-		Scanner: scan.Scanner{Options: request.Scan, Library: j.Library},
-	}
+	j.Scanner.Options = request.Scan
+	j.enlistFixers()
 	if err := j.freezeSource(ctx); err != nil {
-		j.Library.Close()
+		j.Scanner.Library.Close()
 		return nil, err
 	}
 	return j, nil
 }
 
 func (j *job) close() {
-	j.Library.Close()
+	j.Scanner.Library.Close()
 	_ = j.archive.Close()
 }
 
@@ -127,12 +135,12 @@ func (j *job) freezeSource(ctx context.Context) (err error) {
 
 // scanSource scans, and keeps the advisories that it used for every rescan.
 func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
-	scanner := j.fixer.Scanner
+	scanner := j.Scanner
 	scanner.Manifests = j.Modules.Manifest
 	var result scan.Result
 	err := j.emit.Step("scan", func() (_ string, err error) {
 		result, err = scanner.Scan(ctx, j.source)
-		return fmt.Sprintf("%s in %s", text.Count(len(result.Findings), "finding"), text.Count(len(result.Projects), "module")), err
+		return fmt.Sprintf("%s in %s", text.Count(len(result.Findings), "finding"), text.Count(len(result.Projects), "project")), err
 	})
 	if err != nil {
 		return result, err
@@ -141,7 +149,7 @@ func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
 		return result, err
 	}
 	for _, snapshot := range result.Advisories {
-		index, err := j.Library.Open(ctx, snapshot.Ecosystem)
+		index, err := j.Scanner.Library.Open(ctx, snapshot.Ecosystem)
 		if err != nil {
 			return result, err
 		}
@@ -155,7 +163,10 @@ func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
 func (j *job) selectFindings(ctx context.Context) ([]finding.Finding, error) {
 	for _, id := range j.Only {
 		// A known ID with no finding is fixed already; an unknown one is a slip.
-		if index, err := j.Library.Open(ctx, advisory.Go); err == nil && !index.Knows(id) {
+		if len(j.before.Advisories) > 0 && !slices.ContainsFunc(j.before.Advisories, func(snapshot advisory.Snapshot) bool {
+			index, err := j.Scanner.Library.Open(ctx, snapshot.Ecosystem)
+			return err != nil || index.Knows(id)
+		}) {
 			return nil, fault.Input("--only %s: no advisory has that ID or alias; `caulk scan` lists the findings", id)
 		}
 	}

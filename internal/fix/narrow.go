@@ -109,7 +109,8 @@ func (s *search) bisect(proposals []int) error {
 	if a.proof.Verdict == proof.Incomplete {
 		// The fault lies with a project's checks, so only other projects can do better.
 		split = max(slices.IndexFunc(proposals, func(i int) bool {
-			return !slices.Equal(s.proposals[i][0].Projects, s.proposals[proposals[0]][0].Projects)
+			bump, first := s.proposals[i][0], s.proposals[proposals[0]][0]
+			return bump.Ecosystem != first.Ecosystem || !slices.Equal(bump.Projects, first.Projects)
 		}), 0)
 	}
 	if split == 0 {

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type prover struct {
 	changed   tree.Tree
 	inventory gomod.Inventory
 	affected  []*gomod.Module
+	// others are the projects of the other languages that the suites need, by their key.
+	others map[proof.ProjectKey]otherProject
 
 	// base is the source as the go command can read it.
 	base          tree.Tree
@@ -48,7 +51,7 @@ type prover struct {
 	edits      tree.Edits
 	baseSuites []proof.Suite
 	// covered are the directories of all modules that the proof's suites check.
-	covered                       map[string]bool
+	covered                       map[proof.ProjectKey]bool
 	downloadBase, downloadChanged func() ([]string, error)
 }
 
@@ -89,7 +92,9 @@ func (p *prover) vet(ctx context.Context) error {
 			return proof.Judgement{}, err
 		}
 		p.inventory = gomod.Read(p.changed, p.Scan.Scope)
-		p.affected = p.fixer.Affected(p.inventory, edits)
+		if err := p.findAffected(ctx, edits); err != nil {
+			return proof.Judgement{}, err
+		}
 		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel})
 		refusals, hookErr := p.Agency.Hook.Objections(ctx, p.dir.Path, p.claim.diff)
 		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
@@ -118,14 +123,13 @@ func (p *prover) checkVendoring(ctx context.Context) error {
 
 func (p *prover) rescan(ctx context.Context) error {
 	return p.Climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) (proof.Judgement, error) {
-		after, err := p.fixer.Scanner.Scan(ctx, p.changed)
+		after, err := p.Scanner.Scan(ctx, p.changed)
 		if err != nil {
 			return proof.Judgement{}, err
 		}
 		gone, brought := compareScans(p.before, after)
 		objections := lostSight(p.before, after)
-		remaining := finding.NewSet(after.All())
-		if still := finding.Select(p.claim.clears, remaining.Has); len(still) > 0 {
+		if still := stillThere(p.claim.clears, p.before, after); len(still) > 0 {
 			objections = append(objections, "still present: "+text.List(finding.IDs(still), 5))
 		}
 		for _, f := range brought {
@@ -141,7 +145,13 @@ func (p *prover) rescan(ctx context.Context) error {
 }
 
 func compareScans(before, after scan.Result) (gone, brought []finding.Finding) {
-	return finding.NewSet(after.All()).Without(before.Findings), finding.NewSet(before.All()).New(after.Findings)
+	return finding.Except(finding.Gone(before.All(), after.All()), finding.Except(before.All(), before.Findings)), finding.NewSet(before.All()).New(after.Findings)
+}
+
+// stillThere takes claims about the source, and a repair's, which are about a tree that is partly fixed.
+func stillThere(claimed []finding.Finding, before, after scan.Result) []finding.Finding {
+	later := finding.Except(claimed, before.All())
+	return append(finding.Except(claimed, slices.Concat(later, finding.Gone(before.All(), after.All()))), finding.Select(later, finding.NewSet(after.All()).Has)...)
 }
 
 // lostSight objects to findings that vanish because the scan sees less.
@@ -149,12 +159,12 @@ func lostSight(before, after scan.Result) []string {
 	var objections []string
 	projects := map[string]scan.Project{}
 	for _, project := range after.Projects {
-		projects[project.Dir] = project
+		projects[cmp.Or(project.File, project.Dir)] = project
 	}
 	for _, project := range before.Projects {
-		now, scanned := projects[project.Dir]
+		now, scanned := projects[cmp.Or(project.File, project.Dir)]
 		if !scanned {
-			objections = append(objections, "the module in "+project.Dir+" can no longer be scanned")
+			objections = append(objections, cmp.Or(project.File, "the module in "+project.Dir)+" can no longer be scanned")
 		}
 		for _, name := range now.ReplacedByDirectory {
 			if slices.ContainsFunc(before.Findings, func(f finding.Finding) bool { return f.Package == name && slices.Contains(f.Projects, project.Dir) }) {

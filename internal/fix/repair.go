@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
@@ -82,12 +83,12 @@ func (j *job) nextMatter(ctx context.Context, open []finding.Finding, outcome na
 	if m.files, _, err = j.filesOf(m.held); err != nil {
 		return m, err
 	}
-	if m.scanned, err = j.fixer.Scanner.Scan(ctx, m.files); err != nil {
+	if m.scanned, err = j.Scanner.Scan(ctx, m.files); err != nil {
 		return m, err
 	}
 	wanted := finding.NewSet(open)
 	left := finding.Select(m.scanned.Findings, func(f finding.Finding) bool {
-		return wanted.Has(f) && j.fixer.SubmoduleAround(j.Scan.InTree(f.Path)) == ""
+		return wanted.Has(f) && fixer.EcosystemOf(f) == advisory.Go && j.fixer.Submodules.Around(j.Scan.InTree(f.Path)) == ""
 	})
 	if len(left) > 0 {
 		worst := slices.MaxFunc(left, func(a, b finding.Finding) int { return int(a.Severity) - int(b.Severity) })

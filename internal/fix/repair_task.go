@@ -10,6 +10,7 @@ import (
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
 )
@@ -26,7 +27,7 @@ func (r *repairer) brief(ctx context.Context) (string, error) {
 		Scope    string      `json:"paths_start_at"`
 		Checks   []string    `json:"checks"`
 	}{Obstacle: r.obstacle, Upgrade: r.bump, Scope: r.Scan.Scope}
-	index, err := r.Library.Open(ctx, advisory.Go)
+	index, err := r.Scanner.Library.Open(ctx, advisory.Go)
 	if err != nil {
 		return "", err
 	}
@@ -34,9 +35,9 @@ func (r *repairer) brief(ctx context.Context) (string, error) {
 	for _, f := range r.clears[:min(len(r.clears), mostFindings)] {
 		assessment.Findings = append(assessment.Findings, assessed{f, text.Shorten(index.Details(f.ID), 1500)})
 	}
-	for _, suite := range r.fixer.Suites(r.start, gomod.Read(r.start, r.Scan.Scope)) {
+	for _, suite := range proof.Suites(r.fixer.Checks(r.start, gomod.Read(r.start, r.Scan.Scope)), r.Scan.Settings) {
 		for _, check := range suite.Checks {
-			if slices.ContainsFunc(r.projects(), func(dir string) bool { return slices.Contains(suite.Covers, dir) }) {
+			if slices.ContainsFunc(r.projects(), func(dir string) bool { return slices.Contains(suite.Covers, proof.ProjectKey{Dir: dir}) }) {
 				assessment.Checks = append(assessment.Checks, check.Name+", in "+suite.Dir+": "+strings.Replace(check.String(), " -json", "", 1))
 			}
 		}

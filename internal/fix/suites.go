@@ -2,15 +2,18 @@ package fix
 
 import (
 	"context"
+	"io"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/sandbox/toolbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -23,7 +26,7 @@ type suiteSteps struct {
 	Isolation     sandbox.Level `json:"isolation"`
 }
 
-// chooseSuites returns the suites that check an affected module. Their modules
+// chooseSuites returns the suites that check an affected project. Their Go modules
 // are downloaded together, and only if a suite has to run.
 func (p *prover) chooseSuites(ctx context.Context) (suites []proof.Suite, err error) {
 	if p.base, err = golang.Readable(p.source); err != nil {
@@ -33,16 +36,16 @@ func (p *prover) chooseSuites(ctx context.Context) (suites []proof.Suite, err er
 		return nil, err
 	}
 	p.baseInventory = gomod.Read(p.base, p.Scan.Scope)
-	p.baseSuites, p.covered = p.fixer.Suites(p.base, p.baseInventory), map[string]bool{}
-	affected := map[string]bool{}
+	p.baseSuites, p.covered = proof.Suites(p.checksOf(p.base, p.baseInventory), p.Scan.Settings), map[proof.ProjectKey]bool{}
+	affected := map[proof.ProjectKey]bool{}
 	for _, m := range p.affected {
-		affected[m.Dir] = true
+		affected[proof.ProjectKey{Dir: m.Dir}] = true
 	}
-	for _, suite := range p.fixer.Suites(p.changed, p.inventory) {
-		if slices.ContainsFunc(suite.Covers, func(dir string) bool { return affected[dir] }) {
+	for _, suite := range proof.Suites(p.checksOf(p.changed, p.inventory), p.Scan.Settings) {
+		if slices.ContainsFunc(suite.Covers, func(key proof.ProjectKey) bool { return affected[key] || p.others[key].affected }) {
 			suites = append(suites, suite)
-			for _, dir := range suite.Covers {
-				p.covered[dir] = true
+			for _, key := range suite.Covers {
+				p.covered[key] = true
 			}
 		}
 	}
@@ -60,14 +63,16 @@ func (p *prover) runSuites(ctx context.Context) error {
 		if p.PassOver(suite) {
 			continue
 		}
-		dir := path.Join(p.claim.dir, proof.SuiteDir(suite.Dir))
+		dir := path.Join(p.claim.dir, suite.LogDir())
 		done, err := run.Checkpoint(p.dir, path.Join(dir, "steps.json"), func() (suiteSteps, error) { return p.runSuite(ctx, suite, dir) })
 		if err != nil {
 			return err
 		}
 		p.Proof.Add(done.Steps...)
 		inputs := &p.Proof.Inputs
-		inputs.Tools["go"], inputs.MemoryLimitBy = strings.Join(done.Go, ", "), done.MemoryLimitBy
+		if inputs.MemoryLimitBy = done.MemoryLimitBy; len(done.Go) > 0 {
+			inputs.Tools["go"] = strings.Join(done.Go, ", ")
+		}
 		if sandbox.Stronger(done.Isolation, inputs.Isolation) != done.Isolation {
 			inputs.Isolation = done.Isolation // it ran before the run was resumed at a higher level
 		}
@@ -76,12 +81,14 @@ func (p *prover) runSuites(ctx context.Context) error {
 }
 
 func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (done suiteSteps, err error) {
-	before, err := p.baseline(ctx, suite.Dir)
+	before, err := p.baseline(ctx, suite)
 	if err != nil {
 		return done, err
 	}
-	if done.Go, err = p.downloadChanged(); err != nil {
-		return done, err
+	if usesGo(suite) {
+		if done.Go, err = p.downloadChanged(); err != nil {
+			return done, err
+		}
 	}
 	done.Steps, err = proof.TwiceIfFlaky(p.emit, dir, func(logDir string) (steps []proof.Step, err error) {
 		err = p.inFreshSandbox(ctx, p.edits, suite, logDir, func(runner proof.Runner) error {
@@ -95,15 +102,17 @@ func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (d
 }
 
 // baseline runs a suite on the unchanged code, once for all attempts.
-func (p *prover) baseline(ctx context.Context, name string) (proof.Outcomes, error) {
-	dir := path.Join(p.claim.baselineDir, proof.SuiteDir(name))
+func (p *prover) baseline(ctx context.Context, suite proof.Suite) (proof.Outcomes, error) {
+	dir := path.Join(p.claim.baselineDir, suite.LogDir())
 	return run.Checkpoint(p.dir, path.Join(dir, "outcomes.json"), func() (outcomes proof.Outcomes, err error) {
-		i := slices.IndexFunc(p.baseSuites, func(s proof.Suite) bool { return s.Dir == name })
+		i := slices.IndexFunc(p.baseSuites, func(s proof.Suite) bool { return s.ProjectKey == suite.ProjectKey })
 		if i < 0 {
 			return proof.Outcomes{}, nil // the change adds the project
 		}
-		if _, err := p.downloadBase(); err != nil {
-			return nil, err
+		if usesGo(p.baseSuites[i]) {
+			if _, err := p.downloadBase(); err != nil {
+				return nil, err
+			}
 		}
 		err = p.inFreshSandbox(ctx, nil, p.baseSuites[i], dir, func(runner proof.Runner) error {
 			outcomes, err = runner.Before(p.baseSuites[i])
@@ -114,7 +123,7 @@ func (p *prover) baseline(ctx context.Context, name string) (proof.Outcomes, err
 }
 
 func (p *prover) coveredIn(inventory gomod.Inventory) []*gomod.Module {
-	return slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !p.covered[m.Dir] })
+	return slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !p.covered[proof.ProjectKey{Dir: m.Dir}] })
 }
 
 func (p *prover) download(ctx context.Context, files tree.Tree, inventory gomod.Inventory, logDir string) (releases []string, err error) {
@@ -130,18 +139,71 @@ func (p *prover) download(ctx context.Context, files tree.Tree, inventory gomod.
 	return releases, err
 }
 
+func usesGo(suite proof.Suite) bool {
+	return slices.ContainsFunc(suite.Covers, func(key proof.ProjectKey) bool { return key.Tool == "" })
+}
+
 func (p *prover) inFreshSandbox(ctx context.Context, edits tree.Edits, suite proof.Suite, logDir string, work func(proof.Runner) error) error {
-	if !p.Boxes.Manager.HasSnapshot(p.snapshot()) {
+	if usesGo(suite) && !p.Boxes.Manager.HasSnapshot(p.snapshot()) {
 		if err := p.prepare(ctx); err != nil {
 			return err
 		}
+	}
+	runner := proof.Runner{Record: p.dir, LogDir: logDir, Emit: p.emit}
+	if slices.ContainsFunc(suite.Covers, func(key proof.ProjectKey) bool { return key.Tool != "" }) {
+		box, err := p.startToolbox(ctx, edits, suite)
+		if err != nil {
+			return err
+		}
+		defer box.Close()
+		runner.Sandbox, runner.Online, runner.NetworkFailure = box.Sandbox, box.Online, box.NetworkFailure
+		return work(runner)
 	}
 	box, err := p.Boxes.Checker(ctx, p.snapshot(), edits, suite.NeedsNetwork())
 	if err != nil {
 		return err
 	}
 	defer box.Close()
-	return work(proof.Runner{Sandbox: box.Sandbox, Online: box.Online, Record: p.dir, LogDir: logDir, Emit: p.emit})
+	runner.Sandbox, runner.Online = box.Sandbox, box.Online
+	return work(runner)
+}
+
+// startToolbox returns a sandbox with the tools of all projects that the suite covers.
+func (p *prover) startToolbox(ctx context.Context, edits tree.Edits, suite proof.Suite) (*toolbox.Box, error) {
+	files, err := p.base.With(edits)
+	if err != nil {
+		return nil, err
+	}
+	var needs toolbox.Needs
+	for _, key := range suite.Covers {
+		if project, isOther := p.others[key]; isOther {
+			more, err := project.manager.Needs(ctx, files, project.Project)
+			if err != nil && !fault.IsInput(err) { // without a tool, its commands fail and say so
+				return nil, err
+			}
+			needs = needs.With(more)
+		}
+	}
+	boxes := p.toolboxes()
+	if usesGo(suite) {
+		boxes.Spec, needs.Presets = p.Boxes.CheckerSpec(p.snapshot()), append(needs.Presets, "go")
+	} else {
+		edits = files.Edits()
+	}
+	box, err := boxes.Start(ctx, edits, needs)
+	if err != nil {
+		return nil, err
+	}
+	if !suite.NeedsNetwork() {
+		box.Disconnect()
+	}
+	if !usesGo(suite) && p.Revision.Commit != "" {
+		if err := box.StandInForGit(p.Revision.Tag, io.Discard); err != nil {
+			box.Close()
+			return nil, err
+		}
+	}
+	return box, nil
 }
 
 // prepare makes the snapshot that all of the run's checks start from.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 
-	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
@@ -67,7 +66,7 @@ func (j *job) checkRecord(ctx context.Context, result report.Fix) error {
 		return fault.Input("%s is not the source that the proof names; start a new run", j.dir.File(run.SourceFile))
 	}
 	for _, recorded := range j.before.Advisories {
-		if index, err := j.Library.Open(ctx, advisory.Go); err != nil || index.Snapshot.Digest != recorded.Digest {
+		if index, err := j.Scanner.Library.Open(ctx, recorded.Ecosystem); err != nil || index.Snapshot.Digest != recorded.Digest {
 			return cmp.Or(ctx.Err(), fault.Input("%s does not hold the advisories that the proof names; start a new run", j.dir.File(advisoriesDir)))
 		}
 	}

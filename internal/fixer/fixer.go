@@ -3,12 +3,14 @@
 package fixer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
-	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Bump raises one package in one file.
@@ -29,7 +31,7 @@ type Bump struct {
 }
 
 // Containers is the Ecosystem of a change to a Dockerfile.
-const Containers = "OCI"
+const Containers = scan.Containers
 
 func (b Bump) String() string { return fmt.Sprintf("%s %s → %s", b.Package, b.From, b.To) }
 
@@ -94,15 +96,9 @@ const GoMinimum = "go (minimum)"
 // IsGo reports whether the move is of Go itself.
 func (m Move) IsGo() bool { return m.Package == GoRelease || m.Package == GoMinimum }
 
-// Refusal says why bumps cannot be made. It is the bumps' fault, not the machine's.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
-// Resolution is a tree with bumps made, and what a reviewer should know of it.
-type Resolution struct {
-	Files tree.Tree
-	Notes []string
-	// RaisedMinimum says so if a go line went up, which can break code by itself.
-	RaisedMinimum string
+// SortMoves puts the fixes first.
+func SortMoves(moves []Move) {
+	slices.SortStableFunc(moves, func(a, b Move) int {
+		return cmp.Or(min(len(b.Clears), 1)-min(len(a.Clears), 1), strings.Compare(a.Path, b.Path), strings.Compare(a.Package, b.Package), strings.Compare(a.From, b.From))
+	})
 }

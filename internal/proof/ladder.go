@@ -81,7 +81,7 @@ func (l *Ladder) PassOver(suite Suite) bool {
 		return false
 	}
 	for _, check := range suite.Checks {
-		l.Proof.Add(NotReached(check.Name, suite.Dir, check.String()))
+		l.Proof.Add(suite.step(check))
 	}
 	return true
 }

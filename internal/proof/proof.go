@@ -51,7 +51,9 @@ const (
 type Step struct {
 	Name string `json:"name"`
 	// Dir is where the command ran, from the root of the repository.
-	Dir     string `json:"dir,omitempty"`
+	Dir string `json:"dir,omitempty"`
+	// Tool is the package manager whose usual command it is, or the Dockerfile that is built.
+	Tool    string `json:"tool,omitempty"`
 	Status  Status `json:"status"`
 	Command string `json:"command"`
 	// Log is relative to the run directory.
@@ -66,13 +68,15 @@ type Step struct {
 }
 
 // Title names the step for a person.
-func (s Step) Title() string { return title(s.Name, s.Dir) }
-
-func title(name, dir string) string {
-	if dir == "" || dir == "." {
-		return name
+func (s Step) Title() string {
+	title := s.Name
+	if s.Dir != "" && s.Dir != "." {
+		title += " " + s.Dir
 	}
-	return name + " " + dir
+	if s.Tool != "" {
+		title += " (" + s.Tool + ")"
+	}
+	return title
 }
 
 // Headline is the first line of the detail.

@@ -36,9 +36,11 @@ type Outcomes map[string]Outcome
 // Runner runs one suite in one fresh sandbox.
 type Runner struct {
 	Sandbox *sandbox.Sandbox
-	// Online is the environment that lets setup use the network.
+	// Online is the environment that lets install and setup use the network.
 	Online []string
-	Record *run.Dir
+	// NetworkFailure says whether a registry has broken down. It may be nil.
+	NetworkFailure func() error
+	Record         *run.Dir
 	// LogDir is relative to the record.
 	LogDir string
 	Emit   run.Emit
@@ -48,7 +50,7 @@ type Runner struct {
 func (r Runner) Before(suite Suite) (Outcomes, error) {
 	outcomes := Outcomes{}
 	for _, check := range suite.Checks {
-		end := r.Emit.Begin(title(check.Name, suite.Dir) + ", before the change")
+		end := r.Emit.Begin(suite.step(check).Title() + ", before the change")
 		outcome, err := r.run(suite, check)
 		if err != nil {
 			return nil, err
@@ -68,10 +70,10 @@ func (r Runner) After(suite Suite, before Outcomes) ([]Step, error) {
 	stopped := false
 	for _, check := range suite.Checks {
 		if stopped {
-			steps = append(steps, NotReached(check.Name, suite.Dir, check.String()))
+			steps = append(steps, suite.step(check))
 			continue
 		}
-		end := r.Emit.Begin(title(check.Name, suite.Dir))
+		end := r.Emit.Begin(suite.step(check).Title())
 		var after Outcome
 		if canShowAnything(check.Name, before[check.Name]) {
 			var err error
@@ -80,7 +82,7 @@ func (r Runner) After(suite Suite, before Outcomes) ([]Step, error) {
 			}
 		}
 		step := judge(check.Name, before[check.Name], after)
-		step.Dir, step.Command = suite.Dir, check.String()
+		step.Dir, step.Tool, step.Command = suite.Dir, suite.Tool, check.String()
 		end(string(step.Status), step.Headline())
 		steps = append(steps, step)
 		stopped = step.Status == Failed || after.Limit != "" || check.isPreparation() && !after.ok()
@@ -88,11 +90,11 @@ func (r Runner) After(suite Suite, before Outcomes) ([]Step, error) {
 	return steps, nil
 }
 
-func (c Check) isPreparation() bool { return c.Name == Setup || c.Name == Services }
+func (c Check) isPreparation() bool { return c.isOnline() || c.Name == Services }
 
 func (r Runner) run(suite Suite, check Check) (Outcome, error) {
 	outcome := Outcome{Ran: true, Log: path.Join(r.LogDir, check.Name+".log")}
-	if check.Name != Setup && suite.NeedsNetwork() {
+	if !check.isOnline() && suite.NeedsNetwork() {
 		r.Sandbox.Disconnect()
 	}
 	began := time.Now()
@@ -101,6 +103,11 @@ func (r Runner) run(suite Suite, check Check) (Outcome, error) {
 		err = r.startServices(suite, check, &outcome)
 	} else {
 		err = r.runCommands(suite, check, &outcome)
+	}
+	if err == nil && check.Name == Install && outcome.Status != 0 && r.NetworkFailure != nil {
+		if failure := r.NetworkFailure(); failure != nil {
+			return outcome, fmt.Errorf("installing could not download: %w; check the network and the tool's registry", failure)
+		}
 	}
 	outcome.Duration = time.Since(began).Milliseconds()
 	if limit, reached := errors.AsType[sandbox.LimitError](err); reached {
@@ -116,7 +123,7 @@ func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
 	}
 	defer log.Close()
 	env := suite.Env
-	if check.Name == Setup {
+	if check.isOnline() {
 		env = slices.Concat(r.Online, env)
 	}
 	outcome.Tests = Results{}

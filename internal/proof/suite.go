@@ -1,7 +1,9 @@
 package proof
 
 import (
+	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -10,11 +12,24 @@ import (
 
 // Suite is the checks that run in one directory, in one sandbox.
 type Suite struct {
-	Dir    string
+	// Tool is empty for Go's suite, and for one with commands from the settings, which all tools share.
+	ProjectKey
 	Env    []string
 	Checks []Check
-	// Covers are the directories of the projects that the suite checks.
-	Covers []string
+	Covers []ProjectKey
+}
+
+// ProjectKey tells projects, and suites, apart.
+type ProjectKey struct{ Dir, Tool string }
+
+// Compare orders keys by directory, and then by tool.
+func (k ProjectKey) Compare(other ProjectKey) int {
+	return cmp.Or(strings.Compare(k.Dir, other.Dir), strings.Compare(k.Tool, other.Tool))
+}
+
+// LogDir is where the suite's logs go, below those of a proof.
+func (s Suite) LogDir() string {
+	return path.Join(SuiteDir(s.Dir), strings.NewReplacer(" ", "-", "/", "-").Replace(s.Tool))
 }
 
 // Check is one step of a suite.
@@ -48,45 +63,79 @@ type Project struct {
 	Env                  []string
 }
 
+// Key returns the project's key.
+func (p Project) Key() ProjectKey { return ProjectKey{p.Dir, p.Tool} }
+
 // Suites decides what checks each project. A command in the settings runs once,
 // in its directory, for every project at or below it. It replaces their usual
 // commands, unless it is another project's own: `go test ./...` enters no inner module.
 func Suites(projects []Project, settings config.Repository) []Suite {
-	type draft struct {
-		lines  map[string][]string
-		covers []string
-	}
-	drafts, envs := map[string]*draft{}, map[string][]string{}
+	drafts := drafts{}
 	for _, project := range projects {
-		envs[project.Dir] = project.Env
-	}
-	for _, project := range projects {
-		use := func(name, dir string, lines []string) {
-			if drafts[dir] == nil {
-				drafts[dir] = &draft{lines: map[string][]string{}}
+		layers := settings.Layers(project.Dir)
+		own := project.Key()
+		if slices.ContainsFunc([]string{Build, Test, Lint}, func(name string) bool { dir, _ := innermost(layers, name); return dir == project.Dir }) {
+			own.Tool = ""
+		}
+		for _, step := range [][2]string{{Build, project.Build}, {Test, project.Test}, {Lint, ""}} {
+			name, usual := step[0], step[1]
+			dir, lines := innermost(layers, name)
+			if lines != nil {
+				drafts.covering(ProjectKey{Dir: dir}, project, settings).lines[name] = lines
 			}
-			d := drafts[dir]
-			if d.lines[name] = lines; len(d.covers) == 0 || d.covers[len(d.covers)-1] != project.Dir {
-				d.covers = append(d.covers, project.Dir)
+			isInner := dir != project.Dir && slices.ContainsFunc(projects, func(other Project) bool { return other.Dir == dir })
+			if usual != "" && (lines == nil || isInner) {
+				d := drafts.covering(own, project, settings)
+				d.lines[name] = append(d.lines[name], usual)
 			}
 		}
-		for name, usual := range map[string]string{Build: project.Build, Test: project.Test, Lint: ""} {
-			dir, lines := innermost(settings.Layers(project.Dir), name)
-			if lines != nil {
-				use(name, dir, lines)
-			}
-			if _, isProject := envs[dir]; usual != "" && (lines == nil || isProject && dir != project.Dir) {
-				use(name, project.Dir, []string{usual})
-			}
+		if project.Install != "" && project.Build+project.Test == "" {
+			drafts.covering(own, project, settings)
 		}
 	}
 	var suites []Suite
-	for _, dir := range slices.Sorted(maps.Keys(drafts)) {
-		suite := Suite{Dir: dir, Covers: drafts[dir].covers, Env: slices.Clone(envs[dir])}
-		suite.compose(drafts[dir].lines, settings.Layers(dir))
-		suites = append(suites, suite)
+	for _, d := range drafts {
+		d.compose(d.lines, d.installs, settings.Layers(d.Dir))
+		suites = append(suites, d.Suite)
 	}
+	slices.SortFunc(suites, func(a, b Suite) int { return a.Compare(b.ProjectKey) })
 	return suites
+}
+
+type draft struct {
+	Suite
+	lines    map[string][]string
+	installs []Command
+}
+
+type drafts map[ProjectKey]*draft
+
+// covering returns a suite's draft, having made it cover the project.
+func (all drafts) covering(key ProjectKey, project Project, settings config.Repository) *draft {
+	if all[key] == nil {
+		all[key] = &draft{Suite: Suite{ProjectKey: key}, lines: map[string][]string{}}
+	}
+	d := all[key]
+	if slices.Contains(d.Covers, project.Key()) {
+		return d
+	}
+	d.Covers = append(d.Covers, project.Key())
+	if project.Dir == key.Dir || project.Tool != "" {
+		d.Env = append(d.Env, project.Env...)
+	}
+	if project.Install == "" {
+		return d
+	}
+	lines := []string{project.Install}
+	if own := settings.Layers(project.Dir); own[len(own)-1].Dir == project.Dir && len(own[len(own)-1].Install) > 0 {
+		lines = own[len(own)-1].Install
+	}
+	for _, line := range lines {
+		if command := (Command{Dir: project.Dir, Line: line}); !slices.Contains(d.installs, command) {
+			d.installs = append(d.installs, command)
+		}
+	}
+	return d
 }
 
 func innermost(layers []config.Layer, name string) (dir string, lines []string) {
@@ -99,8 +148,8 @@ func innermost(layers []config.Layer, name string) (dir string, lines []string) 
 }
 
 // compose adds up the environment, setup and services of all layers.
-func (s *Suite) compose(lines map[string][]string, layers []config.Layer) {
-	commands := map[string][]Command{}
+func (s *Suite) compose(lines map[string][]string, installs []Command, layers []config.Layer) {
+	commands := map[string][]Command{Install: installs}
 	for name, lines := range lines {
 		for _, line := range lines {
 			commands[name] = append(commands[name], Command{Dir: s.Dir, Line: line})
@@ -119,12 +168,21 @@ func (s *Suite) compose(lines map[string][]string, layers []config.Layer) {
 			}
 		}
 	}
-	for _, name := range []string{Setup, Build, Services, Test, Lint} {
+	for _, name := range []string{Install, Setup, Build, Services, Test, Lint} {
 		if commands[name] != nil {
 			s.Checks = append(s.Checks, Check{name, commands[name]})
 		}
 	}
 }
 
-// NeedsNetwork reports whether the suite has a setup, the only step that gets one.
-func (s Suite) NeedsNetwork() bool { return s.Checks[0].Name == Setup }
+// NeedsNetwork reports whether the suite has a step that gets one.
+func (s Suite) NeedsNetwork() bool { return s.Checks[0].isOnline() }
+
+func (c Check) isOnline() bool { return c.Name == Install || c.Name == Setup }
+
+// step returns a check of the suite as a step that has not been reached.
+func (s Suite) step(check Check) Step {
+	step := NotReached(check.Name, s.Dir, check.String())
+	step.Tool = s.Tool
+	return step
+}

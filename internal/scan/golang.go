@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -10,10 +11,36 @@ import (
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Tracing a dependency is a courtesy, which a slow proxy must not hold up.
 const traceTimeout = 15 * time.Second
+
+func (s Scanner) scanGoModules(ctx context.Context, files tree.Tree, result *Result) ([]finding.Finding, error) {
+	inventory := gomod.Read(files, s.Scope)
+	for _, problem := range inventory.Problems {
+		if tree.Within(problem.File, s.Scope) || tree.Within(s.Scope, path.Dir(problem.File)) {
+			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(problem.File), problem.Reason})
+		}
+	}
+	modules := slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !tree.Within(m.Dir, s.Scope) })
+	if len(modules) == 0 {
+		if m := inventory.Owner(s.Scope); m != nil {
+			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(m.ManifestPath()), "this directory is part of a module; name the module's own directory"})
+		}
+		return nil, nil
+	}
+	var manifests []string
+	for _, m := range modules {
+		manifests = append(manifests, m.ManifestPath())
+	}
+	index, err := s.openFor(ctx, advisory.Go, manifests, result)
+	if index == nil {
+		return nil, err
+	}
+	return s.scanModules(ctx, index, inventory, modules, result)
+}
 
 func (s Scanner) scanModules(ctx context.Context, index *advisory.Index, inventory gomod.Inventory, modules []*gomod.Module, result *Result) ([]finding.Finding, error) {
 	tracing, cancel := context.WithTimeout(ctx, traceTimeout)
@@ -21,13 +48,22 @@ func (s Scanner) scanModules(ctx context.Context, index *advisory.Index, invento
 	var all []finding.Finding
 	for _, m := range modules {
 		effect := m.GoInEffect(s.InstalledGo)
-		project := Project{advisory.Go, s.Relative(m.Dir), m.Path, len(m.Dependencies), effect.Release, s.Relative(effect.File), m.ReplacedByDirectory}
+		project := Project{
+			Ecosystem: advisory.Go, Dir: s.Relative(m.Dir), Name: m.Path, Dependencies: len(m.Dependencies),
+			Go: effect.Release, GoFrom: s.Relative(effect.File), ReplacedByDirectory: m.ReplacedByDirectory,
+		}
+		for _, name := range []string{gomod.StandardLibrary, gomod.Toolchain} {
+			result.Packages = append(result.Packages, finding.Package{Ecosystem: advisory.Go, Name: name, Version: string(effect.Release), Path: s.Relative(effect.File)})
+		}
+		for _, d := range m.Dependencies {
+			result.Packages = append(result.Packages, finding.Package{Ecosystem: advisory.Go, Name: d.InEffect.Path, Version: d.InEffect.Version, Path: s.Relative(d.File)})
+		}
 		if effect.Installed {
 			project.GoFrom = "installed"
 		}
 		result.Projects = append(result.Projects, project)
 		for _, pin := range m.Pins {
-			image := NotChecked{"OCI", s.Relative(pin.File), "a digest hides which Go release the golang image holds; write the full version in its tag"}
+			image := NotChecked{Containers, s.Relative(pin.File), "a digest hides which Go release the golang image holds; write the full version in its tag"}
 			if pin.Hidden && !slices.Contains(result.NotChecked, image) {
 				result.NotChecked = append(result.NotChecked, image)
 			}
@@ -45,7 +81,7 @@ func (s Scanner) scanModules(ctx context.Context, index *advisory.Index, invento
 			all = append(all, f)
 		}
 	}
-	return mergeProjects(all), nil
+	return all, nil
 }
 
 // mergeProjects makes one finding of those that one file causes in several projects.
@@ -54,7 +90,9 @@ func mergeProjects(findings []finding.Finding) []finding.Finding {
 	var merged []finding.Finding
 	for _, f := range findings {
 		if last := len(merged) - 1; last >= 0 && finding.Compare(merged[last], f) == 0 {
-			merged[last].Projects = append(merged[last].Projects, f.Projects...)
+			into := &merged[last]
+			into.Projects, into.ProjectFiles = slices.Compact(append(into.Projects, f.Projects...)), slices.Compact(append(into.ProjectFiles, f.ProjectFiles...))
+			into.Dev = into.Dev && f.Dev
 		} else {
 			merged = append(merged, f)
 		}

@@ -45,15 +45,20 @@ type Result struct {
 	Packages []finding.Package `json:"-"`
 }
 
-// Project is one Go module that was checked.
+// Project is a Go module, a lockfile or a manifest that was checked.
 type Project struct {
 	Ecosystem    string `json:"ecosystem"`
 	Dir          string `json:"dir"`
 	Name         string `json:"name"`
 	Dependencies int    `json:"dependencies"`
+	// Tool is the package manager, and File its lockfile or manifest. Go has neither.
+	Tool string `json:"tool,omitempty"`
+	File string `json:"file,omitempty"`
+	// Caveat says what the files leave open.
+	Caveat string `json:"caveat,omitempty"`
 	// Go is the release in effect, and GoFrom the file that chooses it, or "installed".
-	Go     gomod.Release `json:"go"`
-	GoFrom string        `json:"go_from"`
+	Go     gomod.Release `json:"go,omitempty"`
+	GoFrom string        `json:"go_from,omitempty"`
 	// ReplacedByDirectory are the dependencies that have no version to judge.
 	ReplacedByDirectory []string `json:"replaced_by_directory,omitempty"`
 }
@@ -68,9 +73,17 @@ type NotChecked struct {
 // Incomplete reports whether the scan missed something that it should have
 // checked, or could check nothing of what is there.
 func (r Result) Incomplete() bool {
-	return len(r.NotChecked) > 0 && len(r.Projects) == 0 ||
-		slices.ContainsFunc(r.NotChecked, func(n NotChecked) bool { return n.Ecosystem == advisory.Go })
+	return len(r.NotChecked) > 0 && len(r.Projects) == 0 || slices.ContainsFunc(r.NotChecked, NotChecked.IsGap)
 }
+
+// Containers stands for the ecosystem of a Dockerfile.
+const Containers = "OCI"
+
+const unsupportedReason = "caulk does not read this kind of file; scan an SBOM or an image of the project"
+
+// IsGap reports whether the file is one that a scan promises to check. A
+// repository's Dockerfiles are not: many are never meant to be built by themselves.
+func (n NotChecked) IsGap() bool { return n.Reason != unsupportedReason && n.Ecosystem != Containers }
 
 // All returns the findings, ignored ones included.
 func (r Result) All() []finding.Finding {
@@ -105,37 +118,35 @@ func (s Scanner) Scan(ctx context.Context, files tree.Tree) (Result, error) {
 		Findings: []finding.Finding{}, Ignored: []Ignored{}, Projects: []Project{},
 		NotChecked: s.unsupported(files), Advisories: []advisory.Snapshot{}, Warnings: []string{},
 	}
-	inventory := gomod.Read(files, s.Scope)
-	for _, problem := range inventory.Problems {
-		if tree.Within(problem.File, s.Scope) || tree.Within(s.Scope, path.Dir(problem.File)) {
-			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(problem.File), problem.Reason})
-		}
-	}
-	modules := slices.DeleteFunc(slices.Clone(inventory.Modules), func(m *gomod.Module) bool { return !tree.Within(m.Dir, s.Scope) })
-	if len(modules) == 0 {
-		if m := inventory.Owner(s.Scope); m != nil {
-			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(m.ManifestPath()), "this directory is part of a module; name the module's own directory"})
-		}
-		return result, nil
-	}
-	index, err := s.Library.Open(ctx, advisory.Go)
-	if errors.Is(err, advisory.ErrNoData) {
-		for _, m := range modules {
-			reason := fmt.Sprintf("%v; run `caulk db update`, or name a folder with Go/all.zip", err)
-			result.NotChecked = append(result.NotChecked, NotChecked{advisory.Go, s.Relative(m.ManifestPath()), reason})
-		}
-		return result, nil
-	}
+	found, err := s.scanGoModules(ctx, files, &result)
 	if err != nil {
 		return Result{}, err
 	}
-	result.addSnapshot(index.Snapshot)
-	found, err := s.scanModules(ctx, index, inventory, modules, &result)
-	if err != nil {
-		return Result{}, err
+	for _, reader := range s.Readers {
+		more, err := s.scanLanguage(ctx, files, reader, &result)
+		if err != nil {
+			return Result{}, err
+		}
+		found = append(found, more...)
 	}
-	s.setAside(found, &result)
+	s.setAside(mergeProjects(found), &result)
 	return result, ctx.Err()
+}
+
+// openFor returns an ecosystem's advisories. If there are none, it lists the files as not checked and returns nil.
+func (s Scanner) openFor(ctx context.Context, ecosystem string, files []string, result *Result) (*advisory.Index, error) {
+	index, err := s.Library.Open(ctx, ecosystem)
+	if errors.Is(err, advisory.ErrNoData) {
+		reason := fmt.Sprintf("%v; run `caulk db update`, or name a folder with %s/all.zip", err, ecosystem)
+		for _, name := range files {
+			result.NotChecked = append(result.NotChecked, NotChecked{ecosystem, s.Relative(name), reason})
+		}
+		return nil, nil
+	}
+	if err == nil {
+		result.addSnapshot(index.Snapshot)
+	}
+	return index, err
 }
 
 func (r *Result) addSnapshot(snapshot advisory.Snapshot) {
@@ -152,14 +163,12 @@ func (r *Result) addSnapshot(snapshot advisory.Snapshot) {
 
 func (s Scanner) unsupported(files tree.Tree) []NotChecked {
 	manifests := map[string]string{
-		"package.json": "npm", "requirements.txt": "PyPI", "pyproject.toml": "PyPI", "Pipfile": "PyPI",
-		"Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",
-		"Gemfile": "RubyGems", "composer.json": "Packagist",
+		"build.gradle": advisory.Maven, "build.gradle.kts": advisory.Maven, "Gemfile": "RubyGems", "composer.json": "Packagist",
 	}
 	found := []NotChecked{}
 	for _, name := range files.Paths() {
-		if ecosystem := manifests[path.Base(name)]; ecosystem != "" && tree.Within(name, s.Scope) && !gomod.IsSample(name, s.Scope) {
-			found = append(found, NotChecked{ecosystem, s.Relative(name), "caulk checks Go modules only"})
+		if ecosystem := manifests[path.Base(name)]; ecosystem != "" && tree.Within(name, s.Scope) && !manifest.IsSample(name, s.Scope) {
+			found = append(found, NotChecked{ecosystem, s.Relative(name), unsupportedReason})
 		}
 	}
 	return found

@@ -44,3 +44,15 @@ func KeepLineEndings(original, edited []byte) []byte {
 	}
 	return bytes.ReplaceAll(bytes.ReplaceAll(edited, crlf, lf), lf, crlf)
 }
+
+// Plain returns data as tools write it: UTF-8, with LF and no byte-order mark.
+func Plain(data []byte) []byte { return bytes.ReplaceAll(Decode(data), []byte("\r\n"), []byte("\n")) }
+
+// KeepForm gives edited, which is Plain, the line endings and UTF-8 byte-order mark that original had.
+func KeepForm(original, edited []byte) []byte {
+	edited = KeepLineEndings(Decode(original), edited)
+	if bytes.HasPrefix(original, []byte(BOM)) {
+		return append([]byte(BOM), bytes.TrimPrefix(edited, []byte(BOM))...)
+	}
+	return edited
+}

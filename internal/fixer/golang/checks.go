@@ -43,8 +43,8 @@ func (f Fixer) Affected(changed gomod.Inventory, edits tree.Edits) []*gomod.Modu
 
 func (f Fixer) envOf(m *gomod.Module) []string { return append(m.WorkspaceEnv(), f.toolchainEnv(m)...) }
 
-// Suites returns the checks of every module in files.
-func (f Fixer) Suites(files tree.Tree, inventory gomod.Inventory) []proof.Suite {
+// Checks returns the usual commands of every module in files.
+func (f Fixer) Checks(files tree.Tree, inventory gomod.Inventory) []proof.Project {
 	hasTests := map[*gomod.Module]bool{}
 	for _, name := range files.Paths() {
 		if strings.HasSuffix(name, "_test.go") {
@@ -59,7 +59,7 @@ func (f Fixer) Suites(files tree.Tree, inventory gomod.Inventory) []proof.Suite 
 		}
 		projects = append(projects, project)
 	}
-	return proof.Suites(projects, f.Scanner.Settings)
+	return projects
 }
 
 // Download fills the module cache for modules, so that they can be checked

@@ -1,7 +1,6 @@
 package golang
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -69,9 +68,7 @@ func Moves(base, changed tree.Tree, options scan.Options, fixed []finding.Findin
 			moves = append(moves, fixer.Move{Package: at.pkg, Path: options.Relative(file), From: from, To: to, Clears: finding.IDs(clears[at]), Major: major})
 		}
 	}
-	slices.SortFunc(moves, func(a, b fixer.Move) int {
-		return cmp.Or(min(len(b.Clears), 1)-min(len(a.Clears), 1), strings.Compare(a.Path, b.Path), strings.Compare(a.Package, b.Package))
-	})
+	fixer.SortMoves(moves)
 	return moves
 }
 

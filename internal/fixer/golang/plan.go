@@ -4,7 +4,6 @@ package golang
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,11 +23,10 @@ import (
 
 // Fixer plans and makes changes to Go modules.
 type Fixer struct {
-	Boxes   gobox.Boxes
-	Modules gotool.Modules
-	Scanner scan.Scanner
-	// Submodules are directories that a patch to this repository cannot change.
-	Submodules []string
+	Boxes      gobox.Boxes
+	Modules    gotool.Modules
+	Scanner    scan.Scanner
+	Submodules fixer.Submodules
 }
 
 // Plan picks a version for each package that has wanted findings.
@@ -37,20 +35,23 @@ func (f Fixer) Plan(ctx context.Context, files tree.Tree, wanted []finding.Findi
 	if len(wanted) == 0 {
 		return plan, nil
 	}
+	if f.Boxes.Go.Version == "" {
+		return plan, gotool.ErrNoGo
+	}
 	index, err := f.Scanner.Library.Open(ctx, advisory.Go)
 	if err != nil {
 		return plan, err
 	}
 	inventory := gomod.Read(files, f.Scanner.Scope)
-	for _, group := range groupByPackage(wanted) {
+	for _, group := range fixer.Group(wanted, func(f finding.Finding) [3]string { return [3]string{f.Path, PackageToRaise(f), f.Version} }) {
 		first := group[0]
 		choice := fixer.Choice{
-			Bump:    fixer.Bump{Package: PackageToRaise(first), Path: first.Path, Projects: first.Projects, From: first.Version},
+			Bump:    fixer.Bump{Ecosystem: advisory.Go, Package: PackageToRaise(first), Path: first.Path, Projects: first.Projects, From: first.Version},
 			Wanted:  group,
 			Ignored: func(brought finding.Finding) bool { return f.Scanner.WouldIgnore(brought, first.Projects) },
 		}
 		modules := f.modulesOf(inventory, choice.Bump)
-		refusal := f.SubmoduleAround(f.Scanner.InTree(first.Path))
+		refusal := f.Submodules.Around(f.Scanner.InTree(first.Path))
 		switch {
 		case refusal != "":
 		case choice.Bump.Package == fixer.GoRelease:
@@ -78,19 +79,6 @@ func PackageToRaise(f finding.Finding) string {
 	return f.Package
 }
 
-func groupByPackage(findings []finding.Finding) [][]finding.Finding {
-	var groups [][]finding.Finding
-	position := map[[3]string]int{}
-	for _, f := range findings {
-		key := [3]string{f.Path, PackageToRaise(f), f.Version}
-		if _, seen := position[key]; !seen {
-			position[key], groups = len(groups), append(groups, nil)
-		}
-		groups[position[key]] = append(groups[position[key]], f)
-	}
-	return groups
-}
-
 func (f Fixer) modulesOf(inventory gomod.Inventory, bump fixer.Bump) []*gomod.Module {
 	var modules []*gomod.Module
 	for _, project := range bump.Projects {
@@ -99,16 +87,6 @@ func (f Fixer) modulesOf(inventory gomod.Inventory, bump fixer.Bump) []*gomod.Mo
 		}
 	}
 	return modules
-}
-
-// SubmoduleAround says why a file is not this repository's to change, or returns "".
-func (f Fixer) SubmoduleAround(name string) string {
-	for _, dir := range f.Submodules {
-		if tree.Within(name, dir) {
-			return fmt.Sprintf("it lies in the submodule %s; run caulk in that repository", dir)
-		}
-	}
-	return ""
 }
 
 func (f Fixer) offerVersions(ctx context.Context, index *advisory.Index, m *gomod.Module, choice *fixer.Choice) (refusal string, err error) {

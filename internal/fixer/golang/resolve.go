@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/advisory"
-	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
@@ -19,9 +18,6 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
-
-// An upgrade can pull in a vulnerable version of something else, whose upgrade can too.
-const maxRounds = 6
 
 // Resolve makes the bumps in a sandbox, and then any that they make necessary.
 // Before is the scan of base.
@@ -39,23 +35,12 @@ func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, 
 		return fixer.Resolution{}, err
 	}
 	defer e.box.Close()
-	known, expected := finding.NewSet(before.All()), fixer.Cleared(before.Findings, bumps)
-	for round := 0; len(bumps) > 0 && round < maxRounds; round++ {
-		if err := e.apply(bumps); err != nil {
-			return fixer.Resolution{}, err
-		}
-		after, err := f.Scanner.Scan(ctx, e.files)
-		if err != nil {
-			return fixer.Resolution{}, err
-		}
-		meant := finding.NewSet(expected)
-		plan, err := f.Plan(ctx, e.files, finding.Select(after.Findings, func(f finding.Finding) bool {
-			return meant.Has(f) || len(known.New([]finding.Finding{f})) > 0
-		}))
-		if err != nil {
-			return fixer.Resolution{}, err
-		}
-		bumps = fixer.Best(plan.Proposals)
+	err = fixer.Follow(ctx, f, f.Scanner, before, bumps, func(bumps []fixer.Bump) (tree.Tree, error) {
+		err := e.apply(bumps)
+		return e.files, err
+	})
+	if err != nil {
+		return fixer.Resolution{}, err
 	}
 	return e.finish(base)
 }

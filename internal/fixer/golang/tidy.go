@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -15,7 +16,7 @@ import (
 // settle tidies modules, and raises Go wherever it is chosen if they came to
 // need a newer one. That changes go lines, which can need more tidying.
 func (e *editor) settle(modules []*gomod.Module) error {
-	for range maxRounds {
+	for range fixer.MaxRounds {
 		before := e.inventory()
 		var workspaces []*gomod.Workspace
 		for _, m := range modules {

@@ -94,7 +94,7 @@ func (b *Box) Run(log io.Writer, dir string, args ...string) ([]byte, error) {
 	var stdout bytes.Buffer
 	var said, complained text.Excerpt
 	status, err := b.Exec(sandbox.Command{Args: args, Dir: dir, Env: b.Online, Stdout: io.MultiWriter(log, &stdout, &said), Stderr: io.MultiWriter(log, &complained)})
-	networkErr := b.gate.NetworkFailure()
+	networkErr := b.NetworkFailure()
 	switch {
 	case err != nil || status == 0:
 		return stdout.Bytes(), err
@@ -103,3 +103,6 @@ func (b *Box) Run(log io.Writer, dir string, args ...string) ([]byte, error) {
 	}
 	return stdout.Bytes(), sandbox.Failure{Command: shown, Output: strings.TrimSpace(complained.String() + "\n" + said.String())}
 }
+
+// NetworkFailure returns, and forgets, the last time that a registry could not be reached.
+func (b *Box) NetworkFailure() error { return b.gate.NetworkFailure() }
