@@ -29,6 +29,8 @@ import (
 // server is a module proxy under /proxy and OSV's bulk export under /osv.
 type server struct {
 	dir string
+	// images is only for the script's own commands.
+	images *scriptImages
 
 	mu sync.Mutex
 	// mode is "", "down", "cut" (downloads end early), "garbage" or "login=USER:PASSWORD".
@@ -53,8 +55,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.mu.Unlock()
 	user, password, _ := r.BasicAuth()
 	data, err := os.ReadFile(filepath.Join(s.dir, "."+strings.TrimPrefix(path.Clean(r.URL.Path), "/")))
-	if r.URL.Path == "/osv/Go/all.zip" {
-		data, err = zipOf(filepath.Join(s.dir, ".osv", "Go"), "")
+	if isExport, _ := path.Match("/osv/*/all.zip", r.URL.Path); isExport {
+		data, err = zipOf(filepath.Join(s.dir, ".osv", path.Base(path.Dir(r.URL.Path))), "")
 	}
 	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(data))
 	status := http.StatusOK

@@ -54,6 +54,8 @@ func fetchExport(ctx context.Context, w io.Writer, have Origin, mirror, ecosyste
 	switch {
 	case errors.Is(err, errUnchanged) && have.Location == origin.Location:
 		return have, err
+	case errors.Is(err, errAbsent) && ecosystem != Go:
+		return Origin{}, fmt.Errorf("%w for %s at %s", ErrNoData, ecosystem, origin.Location)
 	case err != nil:
 		return Origin{}, fmt.Errorf("downloading %s: %s; check the network, or name a mirror with advisories.url", origin.Location, cmp.Or(context.Cause(ctx), err).Error())
 	}
@@ -71,6 +73,8 @@ func download(request *http.Request, save func(body io.Reader, total int64) erro
 	switch {
 	case response.StatusCode == http.StatusNotModified:
 		return nil, errUnchanged
+	case response.StatusCode == http.StatusNotFound:
+		return nil, errAbsent
 	case response.StatusCode != http.StatusOK:
 		return nil, errors.New("the server answered " + response.Status)
 	case response.ContentLength > maxArchiveBytes:
@@ -79,7 +83,10 @@ func download(request *http.Request, save func(body io.Reader, total int64) erro
 	return response.Header, save(response.Body, response.ContentLength)
 }
 
-var errTooLarge = errors.New("it is larger than the limit of 8 GiB")
+var (
+	errTooLarge = errors.New("it is larger than the limit of 8 GiB")
+	errAbsent   = errors.New("the server answered 404 Not Found")
+)
 
 type meter struct {
 	emit        run.Emit

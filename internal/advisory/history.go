@@ -24,9 +24,15 @@ type vulnerability struct {
 }
 
 func newHistory(pkg Package, records []Record) History {
-	h := History{pkg: pkg, order: OrderOf(pkg.ecosystemName())}
+	h := History{pkg: pkg, order: OrderOf(EcosystemNamed(pkg.Ecosystem))}
+	for i := range records {
+		records[i].Affected = records[i].about(pkg)
+	}
 	byName := map[string]*vulnerability{}
-	for _, record := range records {
+	for _, record := range splitBulletins(records) {
+		if len(record.Affected) == 0 && record.bulletin == "" { // it is about another release
+			continue
+		}
 		merged := &vulnerability{records: []Record{record}, names: record.names()}
 		for _, name := range record.names() {
 			if other := byName[name]; other != nil && other.records != nil {
@@ -49,20 +55,22 @@ func newHistory(pkg Package, records []Record) History {
 func (v *vulnerability) settle(pkg Package) {
 	// The ecosystem's own database leads: its ID stays the same whichever source is used.
 	rank := func(r Record) int {
+		if r.bulletin != "" {
+			return 2
+		}
 		prefix, _, _ := strings.Cut(r.ID, "-")
 		return slices.Index([]string{"GHSA", "CVE"}, prefix)
 	}
 	slices.SortFunc(v.records, func(a, b Record) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.ID, b.ID)) })
-	slices.Sort(v.names)
-	v.names = slices.Compact(v.names)
 	for _, record := range v.records {
 		v.rating = worse(v.rating, record.rate(pkg))
-		for _, affected := range record.Affected {
-			if affected.Package.is(pkg) {
-				v.affected = append(v.affected, affected)
-			}
+		v.affected = append(v.affected, record.Affected...)
+		if record.bulletin != "" {
+			v.names = append(v.names, record.bulletin)
 		}
 	}
+	slices.Sort(v.names)
+	v.names = slices.Compact(v.names)
 }
 
 func (v *vulnerability) affects(version string, order Order) bool {

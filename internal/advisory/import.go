@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/caulk-project/caulk/internal/fault"
 )
@@ -111,19 +110,9 @@ func ecosystemsOf(f recordFile) ([]string, error) {
 	}
 	var ecosystems []string
 	for _, affected := range record.Affected {
-		if name := EcosystemNamed(affected.Package.ecosystemName()); name != "" && !slices.Contains(ecosystems, name) {
+		if name := EcosystemNamed(affected.Package.Ecosystem); name != "" && !slices.Contains(ecosystems, name) {
 			ecosystems = append(ecosystems, name)
 		}
 	}
 	return ecosystems, nil
-}
-
-// EcosystemNamed corrects the letter case of a well-known ecosystem's name.
-func EcosystemNamed(name string) string {
-	for _, known := range []string{Go, "npm", "PyPI", "crates.io", "Maven", "Debian", "Alpine", "Ubuntu"} {
-		if strings.EqualFold(name, known) {
-			return known
-		}
-	}
-	return name
 }

@@ -19,13 +19,14 @@ import (
 )
 
 // An index is a cache of an archive. One of another format is built again.
-const indexFormat = 1
+const indexFormat = 2
 
-// The keys of an index, each followed by a NUL and a record's ID where it has one.
+// One bucket holds numbered records, each cut down to one package. The other
+// holds the header, and keys that end in a NUL and a record's ID, and give its number.
 const (
+	recordsBucket = "records"
 	bucketName    = "index"
 	headerKey     = "header"
-	recordPrefix  = "r"
 	packagePrefix = "p"
 	namePrefix    = "n"
 )
@@ -49,6 +50,8 @@ type indexHeader struct {
 	// Stamp changes whenever the archive does.
 	Stamp    string   `json:"stamp"`
 	Snapshot Snapshot `json:"snapshot"`
+	// Releases are those that some record names, as releaseOf spells them.
+	Releases []string `json:"releases"`
 }
 
 // Index looks up the records of one ecosystem.
@@ -58,7 +61,8 @@ type Index struct {
 	archive   *os.File
 	db        *bolt.DB
 	mu        sync.Mutex
-	histories map[string]History
+	releases  []string
+	histories map[Package]History
 }
 
 func openDB(path string) (*bolt.DB, indexHeader, error) {
@@ -114,14 +118,23 @@ func (x *Index) Details(id string) string {
 }
 
 // History returns the vulnerabilities of a package. Withdrawn records are not among them.
-func (x *Index) History(name string) (History, error) {
+func (x *Index) History(name string) (History, error) { return x.HistoryIn(x.Snapshot.Ecosystem, name) }
+
+// Covers reports whether any record is about a release such as "Debian:12".
+// In any other, every package would seem clean.
+func (x *Index) Covers(release string) bool {
+	return slices.Contains(x.releases, releaseOf(release)) || slices.Contains(x.releases, extended(releaseOf(release)))
+}
+
+// HistoryIn is History for a release such as "Debian:12".
+func (x *Index) HistoryIn(release, name string) (History, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if history, ok := x.histories[name]; ok {
+	pkg := Package{Ecosystem: release, Name: name}
+	if history, ok := x.histories[pkg]; ok {
 		return history, nil
 	}
-	pkg := Package{Ecosystem: x.Snapshot.Ecosystem, Name: name}
-	records, err := x.lookup(packagePrefix + name)
+	records, err := x.lookup(packagePrefix + NormalName(release, name))
 	if err != nil {
 		return History{}, err
 	}
@@ -131,7 +144,7 @@ func (x *Index) History(name string) (History, error) {
 			return History{}, err
 		}
 	}
-	x.histories[name] = history
+	x.histories[pkg] = history
 	return history, nil
 }
 
@@ -147,7 +160,9 @@ func (x *Index) rateByAliases(v *vulnerability, pkg Package) error {
 			return err
 		}
 		for _, record := range records {
-			v.rating = worse(v.rating, record.rate(pkg))
+			if len(record.Upstream) == 0 { // a bulletin is rated by its worst flaw
+				v.rating = worse(v.rating, record.rate(pkg))
+			}
 		}
 	}
 	return nil
@@ -157,15 +172,14 @@ func (x *Index) lookup(key string, known ...Record) ([]Record, error) {
 	var records []Record
 	prefix := []byte(key + "\x00")
 	err := x.db.View(func(tx *bolt.Tx) error {
-		bucket := tx.Bucket([]byte(bucketName))
-		cursor := bucket.Cursor()
-		for k, _ := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, _ = cursor.Next() {
+		bucket, cursor := tx.Bucket([]byte(recordsBucket)), tx.Bucket([]byte(bucketName)).Cursor()
+		for k, number := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, number = cursor.Next() {
 			id := string(k[len(prefix):])
 			if slices.ContainsFunc(known, func(r Record) bool { return r.ID == id }) {
 				continue
 			}
 			var record Record
-			if err := json.Unmarshal(bucket.Get([]byte(recordPrefix+id)), &record); err != nil {
+			if err := json.Unmarshal(bucket.Get(number), &record); err != nil {
 				return fmt.Errorf("the advisory index is damaged; run `caulk gc --caches`: %w", err)
 			}
 			records = append(records, record)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/disk"
@@ -35,12 +36,16 @@ type Library struct {
 	StaleAfter time.Duration
 	Emit       run.Emit
 
+	mu   sync.Mutex
 	open map[string]*Index
 }
 
 // Open returns the index of an ecosystem, fetching records first if the library
-// has sources and needs them.
+// has sources and needs them. All releases of a distribution share one.
 func (l *Library) Open(ctx context.Context, ecosystem string) (*Index, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ecosystem = Family(ecosystem)
 	if index := l.open[ecosystem]; index != nil {
 		return index, nil
 	}
@@ -98,7 +103,7 @@ func (l *Library) indexOf(ctx context.Context, archive *os.File, path, ecosystem
 	for range 3 { // another process may replace the index between building and opening
 		if db, header, err := openDB(indexPath); err == nil {
 			if header.Format == indexFormat && header.Stamp == stamp {
-				return &Index{Snapshot: header.Snapshot, archive: archive, db: db, histories: map[string]History{}}, nil
+				return &Index{Snapshot: header.Snapshot, archive: archive, db: db, releases: header.Releases, histories: map[Package]History{}}, nil
 			}
 			_ = db.Close()
 		}

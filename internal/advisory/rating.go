@@ -29,11 +29,9 @@ func worse(a, b rating) rating {
 // and a vector to a word.
 func (r Record) rate(pkg Package) rating {
 	var byVector, byWord rating
-	for _, affected := range r.Affected {
-		if affected.Package.is(pkg) {
-			byVector = worse(byVector, rateScores(affected.Severity))
-			byWord = worse(byWord, cmp.Or(rateWord(affected.Ecosystem.Severity), rateWord(affected.Database.Severity)))
-		}
+	for _, affected := range r.about(pkg) {
+		byVector = worse(byVector, rateScores(affected.Severity))
+		byWord = worse(byWord, cmp.Or(rateWord(affected.Ecosystem.Severity), rateWord(affected.Database.Severity), rateWord(affected.Ecosystem.Urgency)))
 	}
 	return cmp.Or(byVector, rateScores(r.Severity), byWord, rateWord(r.Database.Severity))
 }

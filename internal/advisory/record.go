@@ -19,11 +19,16 @@ type Record struct {
 	Modified  string     `json:"modified,omitempty"`
 	Withdrawn string     `json:"withdrawn,omitempty"`
 	Aliases   []string   `json:"aliases,omitempty"`
+	Upstream  []string   `json:"upstream,omitempty"`
+	Related   []string   `json:"related,omitempty"`
 	Summary   string     `json:"summary,omitempty"`
 	Details   string     `json:"details,omitempty"`
 	Severity  []Score    `json:"severity,omitempty"`
 	Affected  []Affected `json:"affected,omitempty"`
 	Database  Specific   `json:"database_specific,omitzero"`
+
+	// bulletin is the ID of the record that this one was split from.
+	bulletin string
 }
 
 // Score is a severity in some scoring system, usually a CVSS vector.
@@ -64,8 +69,10 @@ type Event struct {
 
 // Specific holds the well-known fields of OSV's free-form objects.
 type Specific struct {
-	Severity string   `json:"severity,omitempty"`
-	Imports  []Import `json:"imports,omitempty"`
+	Severity string `json:"severity,omitempty"`
+	// Urgency is Debian's word for a severity.
+	Urgency string   `json:"urgency,omitempty"`
+	Imports []Import `json:"imports,omitempty"`
 }
 
 // UnmarshalJSON passes over fields that a database gave another shape.
@@ -96,7 +103,8 @@ func parseRecord(data []byte) (Record, error) {
 	if err := json.Unmarshal(text.Decode(data), &r); err != nil {
 		return Record{}, fmt.Errorf("not an OSV record: %w", err)
 	}
-	if r.ID == "" || slices.ContainsFunc(r.names(), func(name string) bool { return len(name) > maxIDBytes }) {
+	r.settleNames()
+	if r.ID == "" || slices.ContainsFunc(append(r.names(), r.Upstream...), func(name string) bool { return len(name) > maxIDBytes }) {
 		return Record{}, errors.New("not an OSV record: it has no valid id")
 	}
 	if r.Summary == "" {
@@ -112,14 +120,4 @@ func (r Record) names() []string { return append([]string{r.ID}, r.Aliases...) }
 func (r Record) modifiedAt() time.Time {
 	at, _ := time.Parse(time.RFC3339, r.Modified)
 	return at
-}
-
-// ecosystemName drops the release from an ecosystem such as "Debian:12".
-func (p Package) ecosystemName() string {
-	name, _, _ := strings.Cut(p.Ecosystem, ":")
-	return name
-}
-
-func (p Package) is(other Package) bool {
-	return p.Name == other.Name && strings.EqualFold(p.Ecosystem, other.Ecosystem)
 }

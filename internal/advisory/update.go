@@ -104,14 +104,20 @@ func (l *Library) Update(ctx context.Context, ecosystem string) (bool, error) {
 	switch {
 	case name == SourceVulnDB && ecosystem == Go:
 		return l.replace(ctx, ecosystem, "fetch Go advisories from "+vulnDBModule, fetchVulnDB)
-	case name != "" && name != SourceAuto && name != SourceOSV && name != SourceVulnDB:
+	case name == SourceVulnDB:
+		return false, fmt.Errorf("%w for %s: the source %s has only Go's", ErrNoData, ecosystem, SourceVulnDB)
+	case name != "" && name != SourceAuto && name != SourceOSV:
 		return false, fault.Input("there is no advisory source %q; use auto, osv or go-vulndb", name)
 	}
 	changed, err := l.replace(ctx, ecosystem, "fetch "+ecosystem+" advisories from OSV", osv)
 	// Falling back would swap records that have severities for ones that have none.
-	mayFallBack := ecosystem == Go && have.Source != SourceOSV && (name == SourceAuto || name == "" && l.Sources.URL == "")
-	if err == nil || ctx.Err() != nil || !mayFallBack {
+	mayFallBack := have.Source != SourceOSV && (name == SourceAuto || name == "" && l.Sources.URL == "")
+	if err == nil || ctx.Err() != nil || !mayFallBack || errors.Is(err, ErrNoData) || ecosystem != Go && fault.IsInput(err) {
 		return changed, err
+	}
+	if ecosystem != Go {
+		// What can be checked without OSV still should be.
+		return false, fmt.Errorf("%w for %s: %s", ErrNoData, ecosystem, err.Error())
 	}
 	l.Emit.Warnf("falling back on %s, whose records have no severities: %v", vulnDBModule, err)
 	return l.replace(ctx, ecosystem, "fetch Go advisories from "+vulnDBModule, func(ctx context.Context, w io.Writer, have Origin) (Origin, error) {

@@ -14,7 +14,7 @@ import (
 // roots prepares roots under the operator's egress rules. A pipeline sets the
 // level, and its own record's Emit and LogEgress.
 func (a *app) roots(access preset.Access) image.Roots {
-	return image.Roots{Manager: a.sandboxes(), Policy: access.Policy, Emit: a.emit()}
+	return image.Roots{Manager: a.sandboxes(), Policy: access.Policy, Mirrors: a.settings.Images.Mirrors, Emit: a.emit()}
 }
 
 // rootFlags let the operator name a root, which unlike a repository's may be on disk.

@@ -1,13 +1,15 @@
 package image
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -17,54 +19,177 @@ import (
 
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
-	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-func platform() v1.Platform { return v1.Platform{OS: "linux", Architecture: runtime.GOARCH} }
+const stallTimeout = 2 * time.Minute
+
+// Registries reads images from container registries, with Docker's logins.
+type Registries struct {
+	// Policy names the private addresses that may be reached, and denies public ones.
+	Policy egress.Policy
+	// Mirrors maps a registry's name to the one that is asked instead, which may
+	// end in a path. A mirror may have a private address.
+	Mirrors map[string]string
+	// LogEgress may be nil.
+	LogEgress func(egress.Decision)
+	// BlobCache, if set, is a directory that keeps the layers that are read.
+	BlobCache string
+}
 
 // IsPath reports whether an image's name is written as a file's path.
 func IsPath(image string) bool { return strings.HasPrefix(image, "/") || strings.HasPrefix(image, ".") }
 
-func (r Roots) pull(ctx context.Context, image string) (sandbox.Root, error) {
+func parseReference(image string) (name.Reference, error) {
 	reference, err := name.ParseReference(image)
 	if err != nil || IsPath(image) {
-		return sandbox.Root{}, fault.Input("image: %q does not name an image in a registry; write it as REGISTRY/NAME:TAG", text.Shorten(image, 200))
+		return nil, fault.Input("image: %q does not name an image in a registry; write it as REGISTRY/NAME:TAG", text.Shorten(image, 200))
+	}
+	return reference, nil
+}
+
+// session is a connection to the place that serves one repository.
+type session struct {
+	*remote.Puller
+	repository name.Repository
+	close      func()
+}
+
+func (r Registries) connect(repository name.Repository) (session, error) {
+	repository, policy, err := r.route(repository)
+	if err != nil {
+		return session{}, err
 	}
 	log := r.LogEgress
 	if log == nil {
 		log = func(egress.Decision) {}
 	}
-	// Redirects, token servers and foreign layers all go through the gate too.
-	gate := egress.NewGate(r.Policy.WithPublic(), egress.HostNetwork(), log)
-	defer gate.Close()
-	root, err := r.pullWith(ctx, reference, []remote.Option{
-		remote.WithContext(ctx), remote.WithTransport(gate), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithPlatform(platform()),
-	})
-	if err != nil {
-		return root, fmt.Errorf("image %s: %w", reference, explainPull(err))
-	}
-	return root, nil
+	// Redirects and token servers go through the gate too.
+	gate := egress.NewGate(policy.WithPublic(), egress.HostNetwork(), log)
+	puller, err := remote.NewPuller(remote.WithTransport(gate), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	return session{puller, repository, gate.Close}, err
 }
 
-func (r Roots) pullWith(ctx context.Context, reference name.Reference, options []remote.Option) (sandbox.Root, error) {
-	digest := reference.Identifier()
-	if _, isPinned := reference.(name.Digest); !isPinned {
-		descriptor, err := remote.Get(reference, options...)
-		if err != nil {
-			return sandbox.Root{}, err
-		}
-		digest = descriptor.Digest.String()
+func (s session) get(ctx context.Context, reference name.Reference) (*remote.Descriptor, error) {
+	if _, isPinned := reference.(name.Digest); isPinned {
+		return s.Get(ctx, s.repository.Digest(reference.Identifier()))
 	}
-	pinned := reference.Context().Digest(digest)
-	identity := imageKind + pinned.Name()
-	return r.ensure(ctx, identity, "pulled "+reference.String(), func(draft *sandbox.Draft) error {
-		img, err := remote.Image(pinned, options...)
+	return s.Get(ctx, s.repository.Tag(reference.Identifier()))
+}
+
+// Open returns an image for a platform such as "linux/arm64". With "", that is
+// Linux on this machine's architecture, or else the only image that there is.
+// Layers can be read until ctx ends.
+func (r Registries) Open(ctx context.Context, image, platform string) (Image, error) {
+	reference, err := parseReference(image)
+	if err != nil {
+		return Image{}, err
+	}
+	img, err := r.open(ctx, reference, platform)
+	if err != nil {
+		return Image{}, fmt.Errorf("image %s: %w", image, explainPull(err))
+	}
+	img.Name = image
+	return img, nil
+}
+
+func (r Registries) open(ctx context.Context, reference name.Reference, platform string) (img Image, err error) {
+	c, err := newChooser(platform)
+	if err != nil {
+		return img, err
+	}
+	s, err := r.connect(reference.Context())
+	if err != nil {
+		return img, err
+	}
+	c.manifests, c.blobs = s.manifests(ctx), s.blobs(ctx)
+	if r.BlobCache != "" {
+		c.blobs = c.blobs.keptIn(r.BlobCache)
+	}
+	top, err := s.get(ctx, reference)
+	if err == nil {
+		img, err = c.choose(top.Manifest)
+	}
+	if err != nil {
+		s.close()
+		return Image{}, err
+	}
+	if img.release = s.close; top.MediaType.IsIndex() {
+		img.IndexDigest = top.Digest.String()
+	}
+	return img, nil
+}
+
+func (s session) manifests(ctx context.Context) store {
+	return func(d v1.Descriptor) (io.ReadCloser, error) {
+		found, err := s.Get(ctx, s.repository.Digest(d.Digest.String()))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return unpack(ctx, img, identity, draft)
-	})
+		return io.NopCloser(bytes.NewReader(found.Manifest)), nil
+	}
+}
+
+func (s session) blobs(ctx context.Context) store {
+	return func(d v1.Descriptor) (io.ReadCloser, error) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		layer, err := s.Layer(ctx, s.repository.Digest(d.Digest.String()))
+		var body io.ReadCloser
+		if err == nil {
+			body, err = layer.Compressed() // it checks the digest
+		}
+		if err != nil {
+			cancel(nil)
+			return nil, explainPull(err)
+		}
+		return &blobDownload{body, d.Size, cancel}, nil
+	}
+}
+
+// blobDownload ends a transfer that stalls, or outgrows its declared size.
+type blobDownload struct {
+	body   io.ReadCloser
+	left   int64
+	cancel context.CancelCauseFunc
+}
+
+func (d *blobDownload) Read(p []byte) (int, error) {
+	stall := time.AfterFunc(stallTimeout, func() { d.cancel(fmt.Errorf("nothing arrived for %s", stallTimeout)) })
+	defer stall.Stop()
+	n, err := d.body.Read(p)
+	if d.left -= int64(n); d.left < 0 {
+		return 0, errors.New("the registry sent more than the manifest says")
+	}
+	if err != nil && err != io.EOF {
+		err = explainPull(err)
+	}
+	return n, err
+}
+
+func (d *blobDownload) Close() error {
+	defer d.cancel(nil)
+	return d.body.Close()
+}
+
+// Digest returns what a reference points to now: an index, or a manifest.
+func (r Registries) Digest(ctx context.Context, image string) (string, error) {
+	reference, err := parseReference(image)
+	if err != nil {
+		return "", err
+	}
+	if _, isPinned := reference.(name.Digest); isPinned {
+		return reference.Identifier(), nil
+	}
+	s, err := r.connect(reference.Context())
+	if err != nil {
+		return "", err
+	}
+	defer s.close()
+	top, err := s.get(ctx, reference)
+	if err != nil {
+		return "", fmt.Errorf("image %s: %w", image, explainPull(err))
+	}
+	return top.Digest.String(), nil
 }
 
 // explainPull says whose failure a pull's is, and keeps a registry's words to one line.
@@ -75,10 +200,13 @@ func explainPull(err error) error {
 	if fault.IsInput(err) || errors.Is(err, context.Canceled) {
 		return err
 	}
+	const advice = "check the name, and `docker login` if the image is private"
 	said := text.Shorten(text.Line(err.Error()), 500)
-	answer, ok := errors.AsType[*transport.Error](err)
-	if ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.StatusCode) {
-		return fault.Input("%s; check the name, and `docker login` if the image is private", said)
+	switch answer, ok := errors.AsType[*transport.Error](err); {
+	case ok && answer.StatusCode == http.StatusNotFound:
+		return fault.Input("%w (%s); %s", ErrNotFound, said, advice)
+	case ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden}, answer.StatusCode):
+		return fault.Input("%s; %s", said, advice)
 	}
 	return errors.New(said)
 }

@@ -31,6 +31,8 @@ type Roots struct {
 	Level sandbox.Level
 	// Policy names the private addresses that a pull may reach, and denies public ones.
 	Policy egress.Policy
+	// Mirrors are as in Registries.
+	Mirrors map[string]string
 	// LogEgress gets a pull's decisions. It and Emit may be nil.
 	LogEgress func(egress.Decision)
 	Emit      run.Emit

@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -12,12 +11,57 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
 
-const (
-	maxLayers      = 256
-	maxConfigBytes = 4 << 20
-	maxLayerBytes  = 20 << 30
-	maxEnvBytes    = 64 << 10
-)
+const maxEnvBytes = 64 << 10
+
+// Load makes a root from an OCI layout directory, or an archive from `docker
+// save`. Only the operator may name the path, and Pinned cannot describe the root.
+func (r Roots) Load(ctx context.Context, path string) (sandbox.Root, error) {
+	img, err := OpenLocal(path, "")
+	if err != nil {
+		return sandbox.Root{}, err
+	}
+	defer img.Close()
+	id, err := img.ConfigName()
+	if err != nil {
+		return sandbox.Root{}, err
+	}
+	identity := localKind + id.String()
+	root, err := r.ensure(ctx, identity, "unpacked "+path, func(draft *sandbox.Draft) error { return unpack(ctx, img, identity, draft) })
+	if err != nil {
+		return root, fmt.Errorf("image %s: %w", path, err)
+	}
+	return root, nil
+}
+
+// Registries returns what the roots' images are pulled through.
+func (r Roots) Registries() Registries {
+	return Registries{Policy: r.Policy, Mirrors: r.Mirrors, LogEgress: r.LogEgress}
+}
+
+func (r Roots) pull(ctx context.Context, image string) (sandbox.Root, error) {
+	reference, err := parseReference(image)
+	if err != nil {
+		return sandbox.Root{}, err
+	}
+	digest, err := r.Registries().Digest(ctx, image)
+	if err != nil {
+		return sandbox.Root{}, err
+	}
+	pinned := reference.Context().Digest(digest)
+	identity := imageKind + pinned.Name()
+	root, err := r.ensure(ctx, identity, "pulled "+image, func(draft *sandbox.Draft) error {
+		img, err := r.Registries().open(ctx, pinned, "")
+		if err != nil {
+			return err
+		}
+		defer img.Close()
+		return unpack(ctx, img, identity, draft)
+	})
+	if err != nil {
+		return root, fmt.Errorf("image %s: %w", image, explainPull(err))
+	}
+	return root, nil
+}
 
 func unpack(ctx context.Context, img v1.Image, identity string, draft *sandbox.Draft) error {
 	env, err := inspect(img)
@@ -51,16 +95,6 @@ func addLayer(draft *sandbox.Draft, layer v1.Layer) error {
 
 // inspect refuses an image before any layer is read, or returns its environment.
 func inspect(img v1.Image) ([]string, error) {
-	manifest, err := img.Manifest()
-	if err != nil {
-		return nil, err
-	}
-	// A download stops at its declared size, unless that is negative.
-	exceeds := func(d v1.Descriptor, most int64) bool { return d.Size < 0 || d.Size > most }
-	if len(manifest.Layers) > maxLayers || exceeds(manifest.Config, maxConfigBytes) ||
-		slices.ContainsFunc(manifest.Layers, func(d v1.Descriptor) bool { return exceeds(d, maxLayerBytes) }) {
-		return nil, fault.Input("it has more than %d layers, or a part that is too large; use a smaller one", maxLayers)
-	}
 	settings, err := img.ConfigFile()
 	if err != nil {
 		return nil, err
