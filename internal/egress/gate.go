@@ -2,6 +2,8 @@ package egress
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -22,6 +24,8 @@ type Network struct {
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
 	// Upstream returns the proxy for a URL, or nil. It may itself be nil.
 	Upstream func(*url.URL) (*url.URL, error)
+	// Roots are the authorities that the host's own requests trust. Nil means the system's.
+	Roots *x509.CertPool
 }
 
 // HostNetwork uses the host's resolver, HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
@@ -43,8 +47,11 @@ type Gate struct {
 	network Network
 	log     func(Decision)
 
-	direct, proxied *http.Transport
-	relayGate       *Gate
+	strict, insecure transports
+	// reader makes the requests of relays and registries.
+	reader    *Gate
+	cache     *cache
+	authority func() (*authority, error)
 	// Quota, if it is set before the gate is used, is asked about every request, and refuses it with an error.
 	Quota func() error
 
@@ -54,11 +61,16 @@ type Gate struct {
 
 // NewGate returns a gate that reports each decision to log.
 func NewGate(policy Policy, network Network, log func(Decision)) *Gate {
+	g := newGate(policy, network, log)
+	g.reader, g.cache = newGate(policy.forReads(), network, log), newCache(policy.CacheDir)
+	g.authority = sync.OnceValues(func() (*authority, error) { return newAuthority(policy.secureHosts()) })
+	return g
+}
+
+func newGate(policy Policy, network Network, log func(Decision)) *Gate {
 	g := &Gate{policy: policy, network: network, log: log}
-	g.direct, g.proxied = g.transports()
-	if len(policy.Relays) > 0 {
-		g.relayGate = NewGate(policy.forRelays(), network, log)
-	}
+	g.strict = g.transports(&tls.Config{RootCAs: network.Roots, MinVersion: tls.VersionTLS12})
+	g.insecure = g.transports(&tls.Config{InsecureSkipVerify: true}) //nolint:gosec // only where the operator asks for it
 	return g
 }
 
@@ -67,11 +79,11 @@ func (g *Gate) Policy() Policy { return g.policy }
 
 // Close drops the gate's idle connections.
 func (g *Gate) Close() {
-	g.direct.CloseIdleConnections()
-	g.proxied.CloseIdleConnections()
-	if g.relayGate != nil {
-		g.relayGate.Close()
+	for _, t := range []transports{g.strict, g.insecure, g.reader.strict, g.reader.insecure} {
+		t.direct.CloseIdleConnections()
+		t.proxied.CloseIdleConnections()
 	}
+	g.cache.trim()
 }
 
 func (g *Gate) record(decision Decision) {
@@ -158,14 +170,22 @@ func (g *Gate) resolve(ctx context.Context, h Host) ([]netip.Addr, error) {
 	return g.network.Resolve(ctx, h.name)
 }
 
-// admit checks d, logs the decision, and turns a refusal into an error.
-func (g *Gate) admit(ctx context.Context, d Destination, scheme string) (Decision, *url.URL, error) {
+func (g *Gate) withinQuota(d Destination) error {
 	if g.Quota != nil {
 		if err := g.Quota(); err != nil {
-			return Decision{}, nil, g.refuse(d.String(), err)
+			return g.refuse(d.String(), err)
 		}
 	}
+	return nil
+}
+
+// admit checks d, logs the decision with what about says of the request, and turns a refusal into an error.
+func (g *Gate) admit(ctx context.Context, d Destination, scheme string, about Decision) (Decision, *url.URL, error) {
+	if err := g.withinQuota(d); err != nil {
+		return Decision{}, nil, err
+	}
 	decision, upstream, err := g.check(ctx, d, scheme)
+	decision.Request, decision.WithLogin = about.Request, about.WithLogin && decision.Allowed
 	g.record(decision)
 	if !decision.Allowed {
 		err = Refusal{decision}
@@ -206,7 +226,10 @@ func (g *Gate) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, g.refuse(address, err)
 	}
-	decision, upstream, err := g.admit(ctx, d, schemeOf(d))
+	if origin, itself := g.answersItself(d); itself {
+		return g.terminate(ctx, d, origin)
+	}
+	decision, upstream, err := g.admit(ctx, d, schemeOf(d), Decision{})
 	if err != nil {
 		return nil, err
 	}

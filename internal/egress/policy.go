@@ -19,6 +19,8 @@ type Policy struct {
 	Relays []Relay
 	// Registries must be allowed as well.
 	Registries []Registry
+	// CacheDir keeps the immutable files of relays and registries.
+	CacheDir string
 	// Advice replaces a refusal's usual advice, where no allow rule would help.
 	Advice string
 
@@ -41,6 +43,10 @@ type Decision struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// ByNameOnly means that an upstream proxy resolves the name, unchecked.
 	ByNameOnly bool `json:"by_name_only,omitempty"`
+	// Request is the method, and the path below its URL, of a read from a private registry.
+	Request string `json:"request,omitempty"`
+	// WithLogin means that the host added the registry's credential.
+	WithLogin bool `json:"with_login,omitempty"`
 }
 
 // Refusal is the error for a connection that policy forbids.

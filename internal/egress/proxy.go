@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -25,6 +26,12 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, relay := range g.policy.Relays {
 		if r.URL.Host == relay.host() {
 			g.serveRelay(w, r, relay)
+			return
+		}
+	}
+	if d, err := DestinationOf(r.URL); err == nil {
+		if origin, itself := g.answersItself(d); itself {
+			g.serveRegistry(w, r, origin, d)
 			return
 		}
 	}
@@ -76,17 +83,24 @@ func routeOf(ctx context.Context) route {
 	return r
 }
 
-// RoundTrip sends one HTTP request, if policy allows its destination.
+// RoundTrip sends one HTTP request, if policy allows its destination. A read from
+// one of the policy's registries gets its credential, unless it has its own.
 func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 	d, err := DestinationOf(request.URL)
 	if err != nil {
 		return nil, g.refuse(request.URL.Host, err)
 	}
-	decision, upstream, err := g.admit(request.Context(), d, request.URL.Scheme)
+	request = request.Clone(request.Context())
+	var about Decision
+	via := g.strict
+	if g.policy.authorise(request, &about).Insecure {
+		via = g.insecure
+	}
+	decision, upstream, err := g.admit(request.Context(), d, request.URL.Scheme, about)
 	if err != nil {
 		return nil, err
 	}
-	request = request.Clone(context.WithValue(request.Context(), routeKey{}, route{decision, d.Port, upstream}))
+	request = request.WithContext(context.WithValue(request.Context(), routeKey{}, route{decision, d.Port, upstream}))
 	if request.Host == "" {
 		request.Host = request.URL.Host
 	}
@@ -97,9 +111,9 @@ func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 		if d.Port == defaultPort(request.URL) && !d.Host.addr.Is6() {
 			request.URL.Host = d.Host.String()
 		}
-		return g.proxied.RoundTrip(request)
+		return via.proxied.RoundTrip(request)
 	}
-	return g.direct.RoundTrip(request)
+	return via.direct.RoundTrip(request)
 }
 
 // DestinationOf returns where an http or https URL leads.
@@ -112,9 +126,12 @@ func defaultPort(u *url.URL) uint16 {
 	return portHTTPS
 }
 
-func (g *Gate) transports() (direct, proxied *http.Transport) {
+type transports struct{ direct, proxied *http.Transport }
+
+func (g *Gate) transports(config *tls.Config) transports {
 	transport := func() *http.Transport {
 		return &http.Transport{
+			TLSClientConfig:       config.Clone(),
 			ForceAttemptHTTP2:     true,
 			DisableCompression:    true,
 			MaxIdleConnsPerHost:   16,
@@ -122,12 +139,12 @@ func (g *Gate) transports() (direct, proxied *http.Transport) {
 			ResponseHeaderTimeout: 5 * time.Minute, // a module proxy may fetch before it answers
 		}
 	}
-	direct, proxied = transport(), transport()
+	direct, proxied := transport(), transport()
 	direct.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		r := routeOf(ctx)
 		return g.dialChecked(ctx, r.decision.Addresses, r.port)
 	}
 	proxied.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return g.network.Dial(ctx, address) }
 	proxied.Proxy = func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).upstream, nil }
-	return direct, proxied
+	return transports{direct, proxied}
 }

@@ -1,27 +1,28 @@
 package egress
 
 import (
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"path"
+	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/secret"
 )
 
-const maxErrorBodyBytes = 16 << 10
-
-// Relay is a registry that the host reads for a sandbox. The sandbox can only
-// GET paths below URL, never sees Login, and never reaches the storage hosts
-// that the registry redirects to.
+// Relay is a registry that a sandbox reads at an address of caulk's, over plain
+// HTTP. The sandbox can only read paths below URL, never sees Credential, and
+// never reaches the storage hosts that the registry redirects to.
 type Relay struct {
 	Name string
 	// URL is http, https or file.
-	URL   *url.URL
-	Login secret.Login
+	URL        *url.URL
+	Credential secret.Authorization
+	// Immutable and Advice are as for a Registry.
+	Immutable func(name string) bool
+	Advice    string
 }
 
 func (r Relay) host() string { return r.Name + ".relay.caulk.internal" }
@@ -29,22 +30,21 @@ func (r Relay) host() string { return r.Name + ".relay.caulk.internal" }
 // Address is the registry's URL inside a sandbox.
 func (r Relay) Address() string { return "http://" + r.host() }
 
-func (p Policy) forRelays() Policy {
-	relays := Policy{Allow: p.Allow, Deny: p.Deny, anyPublic: true}
+// forReads is the policy by which the host reads registries for a sandbox.
+func (p Policy) forReads() Policy {
+	reads := p.WithPublic()
 	for _, relay := range p.Relays {
 		if d, err := DestinationOf(relay.URL); err == nil {
-			relays.Named = append(relays.Named, d)
+			reads.Named = append(slices.Clip(reads.Named), d)
 		}
 	}
-	return relays
+	return reads
 }
 
 func (g *Gate) serveRelay(w http.ResponseWriter, r *http.Request, relay Relay) {
 	name := r.URL.Path
-	if r.Method != http.MethodGet || path.Clean(name) != name || strings.ContainsAny(name, `\;%`) {
-		decision := Decision{Destination: relay.host(), Reason: "a relayed registry takes only GET requests for plain paths"}
-		g.record(decision)
-		writeFailure(w, Refusal{decision})
+	if !isRead(r.Method) || !isPlain(name) {
+		writeFailure(w, g.refuse(relay.host(), errors.New("a relayed registry takes only GET and HEAD requests for plain paths")))
 		return
 	}
 	if relay.URL.Scheme == "file" {
@@ -52,45 +52,9 @@ func (g *Gate) serveRelay(w http.ResponseWriter, r *http.Request, relay Relay) {
 		serveRelayedFile(w, r, relay.URL.Path, strings.TrimPrefix(name, "/"))
 		return
 	}
-	response, err := g.fetch(r, relay, name)
-	if err != nil {
-		g.noteFailure(r.Context(), relay.URL.Host, err)
-		writeFailure(w, err)
-		return
-	}
-	defer response.Body.Close()
-	if status := response.StatusCode; status != http.StatusOK {
-		if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusUnauthorized {
-			g.noteFailure(r.Context(), relay.URL.Host, fmt.Errorf("status %d", status))
-		}
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes))
-		message := relay.Login.Scrub(string(body))
-		if base := strings.Trim(relay.URL.Path, "/"); base != "" { // some registries take a token there
-			message = strings.ReplaceAll(message, "/"+base+"/", "/")
-		}
-		http.Error(w, message, status)
-		return
-	}
-	w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
-	if _, err := io.Copy(w, response.Body); err != nil {
-		g.noteFailure(r.Context(), relay.URL.Host, err)
-		panic(http.ErrAbortHandler) // a cut download must not look whole
-	}
-}
-
-func (g *Gate) fetch(r *http.Request, relay Relay, name string) (*http.Response, error) {
 	target := *relay.URL
 	target.Path, target.RawPath = strings.TrimSuffix(target.Path, "/")+name, strings.TrimSuffix(target.EscapedPath(), "/")+r.URL.EscapedPath()
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, target.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	if relay.Login.IsSet() {
-		request.Header.Set("Authorization", relay.Login.BasicAuth())
-	}
-	client := http.Client{Transport: g.relayGate, CheckRedirect: secret.DropLoginOnRedirect}
-	response, err := client.Do(request)
-	return response, secret.WithoutURL(err)
+	g.answer(w, r, read{Registry: Registry{URL: relay.URL, Credential: relay.Credential, Immutable: relay.Immutable, Advice: relay.Advice}, target: &target})
 }
 
 func serveRelayedFile(w http.ResponseWriter, r *http.Request, dir, name string) {

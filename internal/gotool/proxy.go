@@ -21,6 +21,9 @@ import (
 // ErrNotServed means that no module proxy has the module or version.
 var ErrNotServed = errors.New("no module proxy serves it")
 
+// ProxyLoginAdvice says where the login for a module proxy is set.
+const ProxyLoginAdvice = "put a valid one into its URL in GOPROXY or, for https, into ~/.netrc"
+
 const (
 	maxAnswerBytes = 16 << 20 // the go command's own limit for a go.mod
 	requestTimeout = time.Minute
@@ -118,6 +121,8 @@ func (p Proxy) get(ctx context.Context, name string) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	case http.StatusNotFound, http.StatusGone:
 		return nil, fs.ErrNotExist
+	case http.StatusUnauthorized:
+		return nil, fmt.Errorf("the module proxy %s wants a login (status 401); %s", p.URL.Host, ProxyLoginAdvice)
 	case http.StatusForbidden:
 		// Company proxies answer so for versions that their policy withholds.
 		return nil, fmt.Errorf("%w: %s answered %s", ErrNotServed, p.URL.Host, response.Status)

@@ -178,7 +178,7 @@ func TestGuarantee10ACredentialGoesOnlyWhereItIsBound(t *testing.T) {
 		defer registry.Close()
 		address, login, err := secret.SplitURL(strings.Replace(registry.URL, "//", "//builder:"+password+"@", 1) + "/base")
 		must(l.T, err)
-		relay := egress.Relay{Name: "test", URL: address, Login: login}
+		relay := egress.Relay{Name: "test", URL: address, Credential: login.Authorization()}
 		policy := l.policy(address.Host, storage.Listener.Addr().String())
 		policy.Relays = []egress.Relay{relay}
 		box := l.online(policy, l.network())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ var (
 	// Tools installed under a prefix keep their settings, logins included, here.
 	hiddenDirs = []string{"/usr/local/etc", "/usr/local/var"}
 )
+
+// GateBundle is where a sandbox has its authorities, if its gate ends TLS.
+const GateBundle = "/.caulk/ca-bundle.pem"
 
 const (
 	caBundleInGuest = "/etc/host-ca-bundle.pem"
@@ -62,13 +66,8 @@ func isSystemPath(name string) bool {
 
 // addCABundle makes the sandbox trust the authorities that the host trusts.
 func (v *view) addCABundle() {
-	bundle := os.Getenv("SSL_CERT_FILE")
-	if bundle == "" && !v.onHost {
-		if i := slices.IndexFunc(systemBundles, func(name string) bool { _, err := os.Stat(name); return err == nil }); i >= 0 {
-			bundle = systemBundles[i]
-		}
-	}
-	if bundle == "" {
+	bundle := hostBundle()
+	if bundle == "" || v.onHost && os.Getenv("SSL_CERT_FILE") == "" {
 		return
 	}
 	if !v.onHost || !strings.HasPrefix(bundle, "/etc/ssl/certs/") {
@@ -79,9 +78,41 @@ func (v *view) addCABundle() {
 		bundle = v.placeFor(caBundleInGuest)
 		v.Files[bundle] = certificatesIn(data)
 	}
-	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"} {
-		v.env = append(v.env, name+"="+bundle)
+	v.env = append(v.env, bundleEnv(bundle)...)
+}
+
+func hostBundle() string {
+	bundle := os.Getenv("SSL_CERT_FILE")
+	if i := slices.IndexFunc(systemBundles, func(name string) bool { _, err := os.Stat(name); return err == nil }); bundle == "" && i >= 0 {
+		return systemBundles[i]
 	}
+	return bundle
+}
+
+func bundleEnv(bundle string) (env []string) {
+	for name := range strings.FieldsSeq("SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO") {
+		env = append(env, name+"="+bundle)
+	}
+	return env
+}
+
+// trustGate adds the gate's authority, if it has one. That bundle is mounted
+// from the sandbox's own directory, since the files of a root are kept for the next.
+func (s *Sandbox) trustGate(root *oci.Root) error {
+	if s.spec.Gate == nil {
+		return nil
+	}
+	authority, err := s.spec.Gate.Authority()
+	if authority == nil {
+		return err
+	}
+	trusted, _ := os.ReadFile(hostBundle())
+	mount := oci.Mount{Source: filepath.Join(s.dir, path.Base(GateBundle)), Target: GateBundle}
+	root.Mounts, s.env = append(root.Mounts, mount), append(s.env, bundleEnv(GateBundle)...)
+	if err := os.WriteFile(mount.Source, append(certificatesIn(trusted), authority...), 0o600); err != nil {
+		return err
+	}
+	return os.Chmod(mount.Source, 0o644) //nolint:gosec // the guest is another user, and it holds no key
 }
 
 // certificatesIn drops any private key that shares the bundle's file.

@@ -3,8 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"time"
@@ -84,44 +82,5 @@ func serveHTTP(online context.Context, handler http.Handler, stream net.Conn) {
 	if wire.Send(stream, wire.Reply{}) != nil {
 		return
 	}
-	listener := &oneConnection{conn: stream, done: make(chan struct{})}
-	hijacked := false
-	server := http.Server{ //nolint:gosec // a slow client holds only its own sandbox's streams
-		BaseContext:    func(net.Listener) context.Context { return online },
-		MaxHeaderBytes: 64 << 10,
-		ErrorLog:       log.New(io.Discard, "", 0),
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			hijacked = state == http.StateHijacked
-			if state == http.StateClosed {
-				close(listener.done)
-			}
-		},
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			defer func() {
-				if hijacked {
-					close(listener.done)
-				}
-			}()
-			handler.ServeHTTP(w, r)
-		}),
-	}
-	_ = server.Serve(listener)
+	egress.Serve(online, stream, handler)
 }
-
-type oneConnection struct {
-	conn     net.Conn
-	accepted bool
-	done     chan struct{}
-}
-
-func (l *oneConnection) Accept() (net.Conn, error) {
-	if l.accepted {
-		<-l.done
-		return nil, net.ErrClosed
-	}
-	l.accepted = true
-	return l.conn, nil
-}
-
-func (l *oneConnection) Close() error   { return nil }
-func (l *oneConnection) Addr() net.Addr { return l.conn.LocalAddr() }

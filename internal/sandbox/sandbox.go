@@ -59,6 +59,9 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 		return err
 	}
 	root.Mounts = append(root.Mounts, mounts...)
+	if err := s.trustGate(&root); err != nil {
+		return err
+	}
 	limits := s.spec.Limits
 	s.freeAtStart = freeBytes(s.dir)
 	s.container, err = runtime.Start(oci.Config{

@@ -47,9 +47,7 @@ func (a *Access) AddGo(env gotool.Env) error {
 }
 
 func (a *Access) relay(name string, u *url.URL, login secret.Login) string {
-	relay := egress.Relay{Name: name, URL: u, Login: login}
-	a.Policy.Relays = append(slices.Clip(a.Policy.Relays), relay)
-	return relay.Address()
+	return a.addRelay(egress.Relay{Name: name, URL: u, Credential: login.Authorization(), Advice: gotool.ProxyLoginAdvice})
 }
 
 // addSumDB takes GOSUMDB, "NAME[+KEY] [URL]", and returns its value for the sandbox.

@@ -3,6 +3,7 @@
 package preset
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -92,12 +93,28 @@ func (a *Access) addRegistry(preset, name, raw string, credential secret.Authori
 		credential = login.Authorization()
 	}
 	if credential.IsSet() {
-		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{URL: u, Credential: credential})
+		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{URL: u, Credential: credential, Advice: loginAdvice(preset)})
 	}
 	registries := map[string]*url.URL{name: u}
 	maps.Copy(registries, a.Registries)
 	a.Registries = registries
 	return u, a.allow(u, preset, true)
+}
+
+// addRelay has the host read a registry for the sandbox, and returns its URL in there.
+func (a *Access) addRelay(relay egress.Relay) string {
+	relay.Advice = cmp.Or(relay.Advice, loginAdvice(strings.Split(relay.Name, "-")[0]))
+	a.Policy.Relays = append(slices.Clip(a.Policy.Relays), relay)
+	return relay.Address()
+}
+
+func loginAdvice(preset string) string {
+	return map[string]string{
+		"npm":   "set a valid one in ~/.npmrc, as //HOST/PATH/:_authToken=TOKEN",
+		"pypi":  "put a valid one into the index's URL in pip's settings, or into ~/.netrc",
+		"cargo": "set a valid token with `cargo login --registry NAME`, or in CARGO_REGISTRIES_NAME_TOKEN",
+		"maven": "set a valid one in ~/.m2/settings.xml, as a <server> with the repository's id",
+	}[preset]
 }
 
 // addHomeFile adds a settings file for the sandbox. It must hold no credential.

@@ -3,6 +3,7 @@ package preset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type Source struct {
 	// Has names the presets that are in Base.
 	Has     []string
 	Offline bool
+	// CacheDir keeps the files that registries never change.
+	CacheDir string
 
 	mu     sync.Mutex
 	loaded map[string]Access
@@ -41,6 +44,7 @@ func (s *Source) For(ctx context.Context, names ...string) (Access, error) {
 		return access, nil
 	}
 	access := s.Base
+	access.Policy.CacheDir = s.CacheDir
 	for _, name := range names {
 		if slices.Contains(s.Has, name) {
 			continue
@@ -57,7 +61,8 @@ func (s *Source) For(ctx context.Context, names ...string) (Access, error) {
 }
 
 // Client returns a preset's access, with a client by which the host reads its
-// registries and public addresses. The client adds each registry's credential.
+// registries and public addresses. The client adds each registry's credential,
+// and fails with egress.ErrLogin where a registry wants another.
 func (s *Source) Client(ctx context.Context, name string) (Access, *http.Client, error) {
 	access, err := s.For(ctx, name)
 	if err != nil {
@@ -65,5 +70,31 @@ func (s *Source) Client(ctx context.Context, name string) (Access, *http.Client,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return access, &http.Client{Transport: s.gates[name], CheckRedirect: secret.DropLoginOnRedirect, Timeout: 5 * time.Minute}, nil
+	return access, &http.Client{Transport: explaining{s.gates[name], access, name}, CheckRedirect: secret.DropLoginOnRedirect, Timeout: 5 * time.Minute}, nil
+}
+
+// explaining turns a registry's status 401 into an error that says what to set.
+type explaining struct {
+	gate   *egress.Gate
+	access Access
+	preset string
+}
+
+func (e explaining) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := e.gate.RoundTrip(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	registry, found := e.access.Policy.RegistryFor(request.Method, request.URL)
+	for _, u := range e.access.Registries {
+		if open := (egress.Registry{URL: u, Advice: loginAdvice(e.preset)}); !found {
+			_, found = open.Below(request.URL)
+			registry = open
+		}
+	}
+	if !found {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	return nil, fmt.Errorf("%s failed: %w", request.URL.Host, registry.LoginError())
 }
