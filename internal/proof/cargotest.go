@@ -1,5 +1,35 @@
 package proof
 
-type cargoTests struct{}
+import (
+	"path"
+	"strings"
+)
 
-func (*cargoTests) read(string, recorder) {}
+// cargoTests reads the output of `cargo test`.
+type cargoTests struct {
+	// target is the test program that is running.
+	target string
+}
+
+func (c *cargoTests) read(line string, record recorder) {
+	fields := strings.Fields(line)
+	switch {
+	case len(fields) < 2:
+	case fields[0] == "Doc-tests":
+		c.target = fields[1] + ":doc"
+	case fields[0] == "Running" && strings.Contains(line, "/deps/"):
+		// The program's name ends in a hash, which changes with the dependencies.
+		c.target, _, _ = strings.Cut(path.Base(fields[len(fields)-1]), "-")
+		if len(fields) > 2 {
+			c.target += ":" + fields[len(fields)-2]
+		}
+	case line == "running 0 tests" && c.target != "":
+		record(c.target, "", Skipped)
+	case fields[0] == "test":
+		name, outcome, _ := strings.Cut(strings.TrimPrefix(line, "test "), " ... ")
+		outcome, _, _ = strings.Cut(outcome, ",")
+		if status := map[string]Status{"ok": Passed, "FAILED": Failed, "ignored": Skipped}[outcome]; status != "" {
+			record(c.target, name, status)
+		}
+	}
+}

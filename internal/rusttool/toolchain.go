@@ -37,3 +37,13 @@ func Sysroot(ctx context.Context) (string, error) {
 	out, err := run(ctx, nil, "rustc", "--print", "sysroot")
 	return strings.TrimSpace(string(out)), err
 }
+
+// Version returns the release of rustc on PATH, such as 1.85.0.
+func Version(ctx context.Context) (string, error) {
+	out, err := run(ctx, nil, "rustc", "--version")
+	release := strings.TrimPrefix(string(out), "rustc ")
+	if end := strings.IndexAny(release, " -\n"); end >= 0 {
+		release = release[:end]
+	}
+	return release, err
+}

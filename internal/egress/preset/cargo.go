@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,16 +20,39 @@ import (
 
 const maxIndexSettingsBytes = 64 << 10
 
-// loadCargo opens the index and the hosts that serve its crates. A sandbox
-// with Rust already has cargo pointed at the same index.
+// sampleInPath finds where the path of the sample crate starts to differ from that of others.
+var sampleInPath = regexp.MustCompile(`/(cf/g-/|cfg-if)`)
+
+// loadCargo opens the indexes and the hosts that serve their crates. A sandbox
+// with Rust already has cargo pointed at the same main index.
 func loadCargo(ctx context.Context, a *Access) error {
-	index, err := rusttool.Index(ctx)
+	main, err := rusttool.Index(ctx)
 	if err != nil {
 		return err
 	}
-	if err := a.allow(index, "cargo", true); err != nil {
+	registries, err := rusttool.Registries(ctx)
+	if err != nil {
 		return err
 	}
+	for _, registry := range registries {
+		index, err := a.addRegistry("cargo", "cargo "+registry.Variable, registry.Index, registry.Token)
+		if err != nil {
+			return err
+		}
+		// Cargo will not ask a private registry without some token. The host puts in the real one.
+		a.Env = append(slices.Clip(a.Env), registry.Variable+"_INDEX=sparse+"+index.String(), registry.Variable+"_TOKEN=added-by-the-host",
+			"CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS=cargo:token")
+		// A registry that is down must not hold up the projects that do not use it.
+		_ = a.allowCrates(ctx, index, registry.Token)
+	}
+	if _, err := a.addRegistry("cargo", "cargo", main.String(), secret.Authorization{}); err != nil {
+		return err
+	}
+	return a.allowCrates(ctx, main, secret.Authorization{})
+}
+
+// allowCrates opens the hosts from which an index has its crates downloaded.
+func (a *Access) allowCrates(ctx context.Context, index *url.URL, token secret.Authorization) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	gate := egress.NewGate(a.Policy.WithPublic(), egress.HostNetwork(), func(egress.Decision) {})
@@ -40,6 +65,10 @@ func loadCargo(ctx context.Context, a *Access) error {
 	crate, err := sampleCrate(ctx, client, index)
 	if err != nil {
 		return fmt.Errorf("asking %s where it keeps its crates: %w", index.Host, err)
+	}
+	if token.IsSet() && crate.Scheme == index.Scheme && crate.Host == index.Host {
+		folder := sampleInPath.Split(crate.Path, 2)[0]
+		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{URL: index.ResolveReference(&url.URL{Path: folder + "/"}), Credential: token})
 	}
 	// Only its redirects matter: a registry need not have this crate.
 	if response, err := get(ctx, client, crate); err == nil {
