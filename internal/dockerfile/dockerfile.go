@@ -73,6 +73,9 @@ type Instruction struct {
 	Dir       string
 	// Sources are what it copies or mounts from.
 	Sources []Source
+
+	// allowance is its share of the work that reading the file's scripts may take.
+	allowance int
 }
 
 // Flag is an instruction's --name=value, expanded.

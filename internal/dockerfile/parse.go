@@ -48,7 +48,7 @@ func Parse(data []byte, args map[string]string, platform string) (*File, error) 
 	}
 	for _, stage := range r.Stages {
 		for _, in := range stage.Instructions {
-			in.Sources = r.sources(in)
+			in.Sources, in.allowance = r.sources(in), min(maxWork, 16*maxWork/len(parsed.AST.Children))
 		}
 	}
 	return r.File, nil
