@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"cli"},
 	{"fix", "hunt", "patch", "eval", "starter", "doctor"},
 	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "report"},
-	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "run", "finding", "config", "dockerfile"},
+	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "javatool", "run", "finding", "config", "dockerfile"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
 
@@ -32,7 +32,7 @@ var withinALayer = map[string][]string{
 	"fuzz":    {"crash"},
 	"sandbox": {"egress", "gotool", "rusttool"},
 	"image":   {"sandbox", "egress", "config", "run"},
-	"egress":  {"gotool", "rusttool"},
+	"egress":  {"gotool", "rusttool", "javatool"},
 }
 
 func layerOf(pkg string) int {

@@ -35,7 +35,7 @@ func (a *app) presets(ctx context.Context, flags *egressFlags, offline bool) (*p
 		return &preset.Source{Offline: true}, nil
 	}
 	access, err := flags.access(ctx, a.settings.Egress)
-	return &preset.Source{Base: access, Has: slices.Concat(flags.Presets, a.settings.Egress.Presets)}, err
+	return &preset.Source{Base: access, CacheDir: a.dirs.Downloads(), Has: slices.Concat(flags.Presets, a.settings.Egress.Presets)}, err
 }
 
 // scanner returns one that reads every ecosystem.

@@ -74,6 +74,9 @@ func (d Dirs) Layers() string { return filepath.Join(d.Cache, "layers") }
 // Blobs holds the layers of base images.
 func (d Dirs) Blobs() string { return filepath.Join(d.Cache, "blobs") }
 
+// Downloads holds the files of registries that never change.
+func (d Dirs) Downloads() string { return filepath.Join(d.Cache, "downloads") }
+
 // Sandboxes holds live sandboxes, snapshots and download caches.
 func (d Dirs) Sandboxes() string { return filepath.Join(d.Cache, "sandbox") }
 

@@ -21,6 +21,8 @@ type Operator struct {
 	Limits     Limits     `yaml:"limits"`
 	Advisories Advisories `yaml:"advisories"`
 	Images     Images     `yaml:"images"`
+	// EditCIVersions lets caulk's own code raise the version of Go, and of its linter, in CI files.
+	EditCIVersions bool `yaml:"edit_ci_versions"`
 	// ProtectedPaths adds to the paths that no change may touch.
 	ProtectedPaths []string   `yaml:"protected_paths"`
 	VEX            []string   `yaml:"vex"`

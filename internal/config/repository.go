@@ -37,8 +37,10 @@ type Project struct {
 	Env      map[string]string `yaml:"env" json:"env,omitempty"`
 	Services []Service         `yaml:"services" json:"services,omitempty"`
 	Ignore   []Ignore          `yaml:"ignore" json:"ignore,omitempty"`
-	Root     `yaml:",inline"`
-	Fuzz     Fuzz `yaml:"fuzz" json:"fuzz,omitzero"`
+	// Builds are the images to build and scan, with paths from this directory. Without any, every Dockerfile is one.
+	Builds []ImageBuild `yaml:"builds" json:"builds,omitempty"`
+	Root   `yaml:",inline"`
+	Fuzz   Fuzz `yaml:"fuzz" json:"fuzz,omitzero"`
 	// Instructions are the repository's own, and Orders those of the operator's entries for it.
 	Instructions Instructions `yaml:"instructions" json:"instructions,omitempty"`
 	Orders       Instructions `yaml:"-" json:"operator_instructions,omitempty"`
@@ -151,6 +153,9 @@ func (r *Repository) normalize(file string) (err error) {
 	}
 	r.Projects = projects
 	for _, project := range append(slices.Collect(maps.Values(projects)), r.Project) {
+		if slices.ContainsFunc(project.Builds, func(b ImageBuild) bool { return b.Dockerfile == "" }) {
+			return fault.Input("%s: builds: each entry needs `file:`, the path of a Dockerfile", file)
+		}
 		for name := range project.Env {
 			if name == "" || strings.ContainsAny(name, "=\x00") {
 				return fault.Input("%s: env: %q is not a variable name; write entries as NAME: value", file, name)
@@ -191,8 +196,8 @@ func (p Project) overlaid(top Project) Project {
 		Root: top.Root, Fuzz: p.Fuzz.overlaid(top.Fuzz),
 		Install: orElse(top.Install, p.Install), Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
 		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
-		Services: orElse(top.Services, p.Services),
-		Env:      env, Ignore: slices.Concat(p.Ignore, top.Ignore),
+		Services: orElse(top.Services, p.Services), Builds: orElse(top.Builds, p.Builds),
+		Env: env, Ignore: slices.Concat(p.Ignore, top.Ignore),
 		Instructions: p.Instructions.joined(top.Instructions), Orders: p.Orders.joined(top.Orders),
 	}
 }
@@ -230,4 +235,22 @@ func (r Repository) For(dir string) Project {
 		merged = merged.overlaid(layer.Project)
 	}
 	return merged
+}
+
+// AllBuilds returns the builds of every layer with the tree's paths, the first for each Dockerfile.
+func (r Repository) AllBuilds() []ImageBuild {
+	var builds []ImageBuild
+	for _, dir := range append([]string{"."}, slices.Sorted(maps.Keys(r.Projects))...) {
+		layers := r.Layers(dir)
+		inTree := func(name string) string { return path.Join(dir, strings.ReplaceAll(name, `\`, "/")) }
+		for _, build := range layers[len(layers)-1].Builds {
+			if build.Dockerfile = inTree(build.Dockerfile); build.Context != "" {
+				build.Context = inTree(build.Context)
+			}
+			if !slices.ContainsFunc(builds, func(other ImageBuild) bool { return other.Dockerfile == build.Dockerfile }) {
+				builds = append(builds, build)
+			}
+		}
+	}
+	return builds
 }

@@ -37,6 +37,8 @@ type Finding struct {
 	// Dev means that only development dependencies bring Package in.
 	Dev   bool     `json:"dev,omitempty"`
 	Image *InImage `json:"image,omitempty"`
+	// ChosenBy is the repository's file that has this finding too, and puts it into the image.
+	ChosenBy string `json:"chosen_by,omitempty"`
 }
 
 // Key tells a finding from all others of the same scan.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/run"
@@ -131,7 +132,7 @@ func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
 		fmt.Fprintf(log, "$ %s\n", command.Line)
 		var excerpt text.Excerpt
 		output := &testReader{results: outcome.Tests, plain: io.MultiWriter(log, &excerpt)}
-		status, err := r.Sandbox.Exec(sandbox.Command{Args: sandbox.Shell(command.Line), Dir: command.Dir, Env: env, Stdout: output})
+		status, err := r.Sandbox.Exec(shellCommand(command.Line, command.Dir, env, output))
 		output.flush()
 		outcome.CutShort, outcome.Unbuilt = append(outcome.CutShort, output.cutShort...), append(outcome.Unbuilt, output.unbuilt...)
 		if err != nil {
@@ -150,4 +151,20 @@ func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
 		}
 	}
 	return nil
+}
+
+// shellCommand lets an entry such as PATH=/opt/bin:$PATH add to the sandbox's PATH.
+func shellCommand(line, dir string, env []string, output io.Writer) sandbox.Command {
+	command := sandbox.Command{Dir: dir, Stdout: output}
+	prelude := ""
+	for _, entry := range env {
+		value, isPath := strings.CutPrefix(entry, "PATH=")
+		if added, extends := strings.CutSuffix(value, ":$PATH"); isPath && extends {
+			prelude += "PATH=" + text.ShellWord(added) + `:"$PATH"; `
+		} else {
+			command.Env = append(command.Env, entry)
+		}
+	}
+	command.Args = sandbox.Shell(prelude + line)
+	return command
 }

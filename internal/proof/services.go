@@ -39,9 +39,9 @@ func (r Runner) startServices(suite Suite, check Check, outcome *Outcome) error 
 		failed := make(chan string, 1)
 		running.Go(func() {
 			var excerpt text.Excerpt
-			status, _ := r.Sandbox.Exec(sandbox.Command{
-				Args: sandbox.Shell(service.Line), Dir: service.Dir, Env: suite.Env, Stdout: io.MultiWriter(log, &excerpt), Service: true,
-			})
+			command := shellCommand(service.Line, service.Dir, suite.Env, io.MultiWriter(log, &excerpt))
+			command.Service = true
+			status, _ := r.Sandbox.Exec(command)
 			if status > 0 { // one that exits with 0 has put itself in the background
 				failed <- fmt.Sprintf("`%s` exited with status %d\n%s", service.Line, status, &excerpt)
 			}
@@ -63,7 +63,7 @@ func (r Runner) awaitService(suite Suite, service Command, portsBefore int, fail
 		case <-time.After(readyPollInterval):
 		}
 		if service.Ready != "" {
-			status, err := r.Sandbox.Exec(sandbox.Command{Args: sandbox.Shell(service.Ready), Dir: service.Dir, Env: suite.Env})
+			status, err := r.Sandbox.Exec(shellCommand(service.Ready, service.Dir, suite.Env, nil))
 			if err != nil || status == 0 {
 				return "", err
 			}

@@ -79,11 +79,16 @@ func (r Result) Incomplete() bool {
 // Containers stands for the ecosystem of a Dockerfile.
 const Containers = "OCI"
 
+// Components stands for the ecosystem of an SBOM's entries that name no package.
+const Components = "SBOM"
+
 const unsupportedReason = "caulk does not read this kind of file; scan an SBOM or an image of the project"
 
 // IsGap reports whether the file is one that a scan promises to check. A
 // repository's Dockerfiles are not: many are never meant to be built by themselves.
-func (n NotChecked) IsGap() bool { return n.Reason != unsupportedReason && n.Ecosystem != Containers }
+func (n NotChecked) IsGap() bool {
+	return n.Reason != unsupportedReason && n.Ecosystem != Containers && n.Ecosystem != Components
+}
 
 // All returns the findings, ignored ones included.
 func (r Result) All() []finding.Finding {
@@ -92,6 +97,33 @@ func (r Result) All() []finding.Finding {
 		all = append(all, ignored.Finding)
 	}
 	return all
+}
+
+// Edit changes every finding in place, ignored ones too.
+func (r Result) Edit(edit func(*finding.Finding)) {
+	for i := range r.Findings {
+		edit(&r.Findings[i])
+	}
+	for i := range r.Ignored {
+		edit(&r.Ignored[i].Finding)
+	}
+}
+
+// With returns the result of two scans together.
+func (r Result) With(other Result) Result {
+	r.Findings, r.Ignored = append(slices.Clip(r.Findings), other.Findings...), append(slices.Clip(r.Ignored), other.Ignored...)
+	r.Projects, r.NotChecked = append(slices.Clip(r.Projects), other.Projects...), append(slices.Clip(r.NotChecked), other.NotChecked...)
+	for _, snapshot := range other.Advisories {
+		if !slices.ContainsFunc(r.Advisories, func(known advisory.Snapshot) bool { return known.Ecosystem == snapshot.Ecosystem }) {
+			r.Advisories = append(slices.Clip(r.Advisories), snapshot)
+		}
+	}
+	for _, warning := range other.Warnings {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(slices.Clip(r.Warnings), warning)
+		}
+	}
+	return r
 }
 
 // Scanner scans trees.

@@ -49,7 +49,7 @@ func (e *Excerpt) Write(p []byte) (int, error) {
 
 func (e *Excerpt) keep(raw []byte) {
 	line := strings.TrimSpace(string(raw))
-	for _, chatter := range []string{"# ", "go: downloading ", "go: finding ", "go: found "} {
+	for _, chatter := range []string{"# ", "go: downloading ", "go: finding ", "go: found ", "Compiling ", "Downloading ", "Downloaded ", "Updating ", "[INFO]", "[WARNING]", "npm warn ", "> "} {
 		if strings.HasPrefix(line, chatter) {
 			return
 		}
