@@ -105,6 +105,9 @@ func (g *Gate) Lookup(name string) []uint16 {
 		_ = g.refuse(name, err)
 		return nil
 	}
+	if _, relayed := g.policy.relayAt(Destination{host, portHTTP}); relayed {
+		return []uint16{portHTTP}
+	}
 	ports := g.policy.Ports(host)
 	if len(ports) == 0 && (g.Quota == nil || g.Quota() == nil) { // an allowed name counts once it is dialled
 		decision := g.policy.Decide(Destination{host, portHTTPS})
@@ -226,8 +229,8 @@ func (g *Gate) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, g.refuse(address, err)
 	}
-	if origin, itself := g.answersItself(d); itself {
-		return g.terminate(ctx, d, origin)
+	if handler, secure := g.standIn(d); handler != nil {
+		return g.terminate(ctx, d.Host, handler, secure)
 	}
 	decision, upstream, err := g.admit(ctx, d, schemeOf(d), Decision{})
 	if err != nil {

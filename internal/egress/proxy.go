@@ -23,15 +23,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this is caulk's egress proxy; it takes CONNECT and absolute http:// URLs", http.StatusBadRequest)
 		return
 	}
-	for _, relay := range g.policy.Relays {
-		if r.URL.Host == relay.host() {
-			g.serveRelay(w, r, relay)
-			return
-		}
-	}
 	if d, err := DestinationOf(r.URL); err == nil {
-		if origin, itself := g.answersItself(d); itself {
-			g.serveRegistry(w, r, origin, d)
+		if handler, _ := g.standIn(d); handler != nil {
+			handler(w, r)
 			return
 		}
 	}

@@ -53,6 +53,9 @@ func (g *Gate) answer(w http.ResponseWriter, r *http.Request, rd read) {
 		return
 	}
 	defer response.Body.Close()
+	if sent := response.Request.Header.Get("Authorization"); sent != "" { // a redirect can lead to another registry
+		rd.Credential = secret.NewAuthorization(sent)
+	}
 	rd.copyHeaders(w.Header(), response)
 	body, err := decoded(response)
 	switch {

@@ -18,7 +18,8 @@ import (
 type Relay struct {
 	Name string
 	// URL is http, https or file.
-	URL        *url.URL
+	URL *url.URL
+	// Credential defaults to that of the policy's registry at URL.
 	Credential secret.Authorization
 	// Immutable and Advice are as for a Registry.
 	Immutable func(name string) bool
@@ -29,6 +30,15 @@ func (r Relay) host() string { return r.Name + ".relay.caulk.internal" }
 
 // Address is the registry's URL inside a sandbox.
 func (r Relay) Address() string { return "http://" + r.host() }
+
+// relayAt returns the relay that has the address d.
+func (p Policy) relayAt(d Destination) (Relay, bool) {
+	i := slices.IndexFunc(p.Relays, func(r Relay) bool { return d.Port == portHTTP && strings.EqualFold(r.host(), d.Host.name) })
+	if i < 0 {
+		return Relay{}, false
+	}
+	return p.Relays[i], true
+}
 
 // forReads is the policy by which the host reads registries for a sandbox.
 func (p Policy) forReads() Policy {
@@ -54,6 +64,9 @@ func (g *Gate) serveRelay(w http.ResponseWriter, r *http.Request, relay Relay) {
 	}
 	target := *relay.URL
 	target.Path, target.RawPath = strings.TrimSuffix(target.Path, "/")+name, strings.TrimSuffix(target.EscapedPath(), "/")+r.URL.EscapedPath()
+	if registry, found := g.policy.RegistryFor(r.Method, &target); found && !relay.Credential.IsSet() {
+		relay.Credential = registry.Credential
+	}
 	g.answer(w, r, read{Registry: Registry{URL: relay.URL, Credential: relay.Credential, Immutable: relay.Immutable, Advice: relay.Advice}, target: &target})
 }
 

@@ -8,7 +8,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 )
 
@@ -35,24 +34,29 @@ func (g *Gate) Authority() ([]byte, error) {
 	return a.pem, nil
 }
 
-// answersItself returns the origin at d, if the gate stands in for it.
-func (g *Gate) answersItself(d Destination) (*url.URL, bool) {
-	registry, found := g.policy.registryAt(d)
-	return registry.URL, found && g.policy.Decide(d).Allowed
+// standIn returns what answers in place of d, if the gate does, and whether
+// that speaks TLS. Whatever host a request names, it goes to d.
+func (g *Gate) standIn(d Destination) (handler http.HandlerFunc, secure bool) {
+	if relay, found := g.policy.relayAt(d); found {
+		return func(w http.ResponseWriter, r *http.Request) { g.serveRelay(w, r, relay) }, false
+	}
+	if registry, found := g.policy.registryAt(d); found && g.policy.Decide(d).Allowed {
+		return func(w http.ResponseWriter, r *http.Request) { g.serveRegistry(w, r, registry.URL, d) }, registry.URL.Scheme == "https"
+	}
+	return nil, false
 }
 
-// terminate returns a connection whose other end is the gate. Whatever host a
-// request on it names, it goes to origin.
-func (g *Gate) terminate(ctx context.Context, d Destination, origin *url.URL) (net.Conn, error) {
+// terminate returns a connection to host whose other end is handler.
+func (g *Gate) terminate(ctx context.Context, host Host, handler http.Handler, secure bool) (net.Conn, error) {
 	client, server := net.Pipe()
-	if origin.Scheme == "https" {
+	if secure {
 		a, err := g.authority()
 		if err != nil {
 			return nil, err
 		}
-		server = tls.Server(server, &tls.Config{Certificates: []tls.Certificate{a.leaves[d.Host]}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}})
+		server = tls.Server(server, &tls.Config{Certificates: []tls.Certificate{a.leaves[host]}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}})
 	}
-	go Serve(ctx, server, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.serveRegistry(w, r, origin, d) }))
+	go Serve(ctx, server, handler)
 	return client, nil
 }
 

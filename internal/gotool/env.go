@@ -1,5 +1,6 @@
 // Package gotool asks the host's go command how it is set up, and speaks the
-// module proxy protocol with the proxies that it names.
+// module proxy protocol with the proxies that it names. It also finds how git
+// reaches private modules, but fetches none itself.
 package gotool
 
 import (
@@ -28,9 +29,12 @@ type Env struct {
 	SumDB     string `json:"GOSUMDB"`
 	NoSumDB   string `json:"GONOSUMDB"`
 	NoProxy   string `json:"GONOPROXY"`
+	Insecure  string `json:"GOINSECURE"`
 	Toolchain string `json:"GOTOOLCHAIN"`
 
 	Proxies []Proxy `json:"-"`
+
+	logins *logins
 }
 
 // Proxy is one entry of GOPROXY.
@@ -61,7 +65,7 @@ func Run(ctx context.Context, env []string, args ...string) ([]byte, error) {
 
 // ReadEnv asks the go command for its configuration.
 func ReadEnv(ctx context.Context) (Env, error) {
-	out, err := Run(ctx, nil, "env", "-json", "GOVERSION", "GOMODCACHE", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOTOOLCHAIN", "GOPROXY")
+	out, err := Run(ctx, nil, "env", "-json", "GOVERSION", "GOMODCACHE", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOINSECURE", "GOTOOLCHAIN", "GOPROXY")
 	if err != nil {
 		return Env{}, err
 	}
@@ -72,7 +76,7 @@ func ReadEnv(ctx context.Context) (Env, error) {
 	if err := json.Unmarshal(out, &answer); err != nil {
 		return Env{}, fmt.Errorf("reading the answer of go env: %w", err)
 	}
-	answer.Version = releaseIn(answer.Version)
+	answer.Version, answer.logins = releaseIn(answer.Version), &logins{known: map[string]secret.Authorization{}}
 	answer.Proxies, err = parseProxies(answer.Proxy)
 	return answer.Env, err
 }
@@ -108,8 +112,8 @@ func parseProxies(list string) ([]Proxy, error) {
 		if err != nil {
 			return nil, fault.Input("an entry of GOPROXY is %w", err)
 		}
-		if !login.IsSet() {
-			login = netrcLogin(u)
+		if !login.IsSet() && u.Scheme == "https" {
+			login = netrcLogin(u.Host)
 		}
 		proxies = append(proxies, Proxy{URL: u, Login: login, SkipOnError: separator == '|'})
 	}

@@ -2,7 +2,6 @@ package gotool
 
 import (
 	"cmp"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,12 +10,8 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// netrcLogin returns the login that the go command would send to a proxy: only
-// over https, and never netrc's default entry.
-func netrcLogin(proxy *url.URL) secret.Login {
-	if proxy.Scheme != "https" {
-		return secret.Login{}
-	}
+// netrcLogin returns a machine's login. As for the go command, netrc's default entry never counts.
+func netrcLogin(machine string) secret.Login {
 	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(os.Getenv("HOME"), ".netrc")))
 	entry := map[string]string{}
 	for line := range strings.Lines(string(text.Decode(data))) {
@@ -28,7 +23,7 @@ func netrcLogin(proxy *url.URL) secret.Login {
 				break
 			}
 			entry[words[0]] = words[1]
-			if strings.EqualFold(entry["machine"], proxy.Host) && entry["login"] != "" && entry["password"] != "" {
+			if strings.EqualFold(entry["machine"], machine) && entry["login"] != "" && entry["password"] != "" {
 				return secret.NewLogin(entry["login"], entry["password"])
 			}
 		}

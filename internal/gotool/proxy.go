@@ -37,6 +37,15 @@ type Modules struct {
 	CacheDir string
 	// Offline limits Manifest to what is cached.
 	Offline bool
+	// Private, if set, answers for the modules that no proxy may be asked about.
+	Private Origin
+}
+
+// Origin reads modules from their repositories.
+type Origin interface {
+	// Versions has one on each line.
+	Versions(ctx context.Context, path string) ([]byte, error)
+	Manifest(ctx context.Context, path, version string) ([]byte, error)
 }
 
 // Versions returns the tagged versions of a module, in no order.
@@ -45,7 +54,7 @@ func (m Modules) Versions(ctx context.Context, path string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotServed, err)
 	}
-	list, err := m.fetch(ctx, path, escaped+"/@v/list")
+	list, err := m.fetch(ctx, path, escaped+"/@v/list", func() ([]byte, error) { return m.Private.Versions(ctx, path) })
 	var versions []string
 	for line := range strings.Lines(string(list)) {
 		if fields := strings.Fields(line); len(fields) > 0 && module.Check(path, fields[0]) == nil {
@@ -68,20 +77,20 @@ func (m Modules) Manifest(ctx context.Context, path, version string) ([]byte, er
 			return data, nil
 		}
 	}
-	data, err := m.fetch(ctx, path, name)
+	data, err := m.fetch(ctx, path, name, func() ([]byte, error) { return m.Private.Manifest(ctx, path, version) })
 	if err == nil {
 		_ = disk.Write(filepath.Join(m.CacheDir, name), data) // without the cache, the next run asks again
 	}
 	return data, err
 }
 
-// IsPrivate reports whether GOPRIVATE or GONOPROXY keeps path away from proxies.
-func (m Modules) IsPrivate(path string) bool { return module.MatchPrefixPatterns(m.Env.NoProxy, path) }
-
-func (m Modules) fetch(ctx context.Context, path, name string) ([]byte, error) {
+func (m Modules) fetch(ctx context.Context, path, name string, fromOrigin func() ([]byte, error)) ([]byte, error) {
 	err := ErrNotServed
-	if m.Offline || m.IsPrivate(path) {
+	switch private := m.Env.IsPrivate(path); {
+	case m.Offline || private && m.Private == nil:
 		return nil, err
+	case private:
+		return fromOrigin()
 	}
 	for _, proxy := range m.Env.Proxies {
 		data, proxyErr := proxy.get(ctx, name)

@@ -183,7 +183,7 @@ func TestGuarantee10ACredentialGoesOnlyWhereItIsBound(t *testing.T) {
 		policy.Relays = []egress.Relay{relay}
 		box := l.online(policy, l.network())
 
-		l.expect(box, true, relay.Address()+"/index", "proxy")
+		l.expect(box, true, relay.Address()+"/index", allWays...)
 		l.expect(box, true, relay.Address()+"/file", "proxy")
 		l.expect(box, false, relay.Address()+"/../admin", "proxy")
 		l.expect(box, false, relay.Address()+"/%2e%2e/admin", "proxy")

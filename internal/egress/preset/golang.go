@@ -46,6 +46,26 @@ func (a *Access) AddGo(env gotool.Env) error {
 	return err
 }
 
+// AddPrivateModules opens the git hosts that GOPRIVATE names, for fetches only,
+// and reports whether modules need any. No sandbox that runs a repository's code may get them.
+func (a *Access) AddPrivateModules(ctx context.Context, env gotool.Env, modules []string) (bool, error) {
+	remotes, settings := env.Remotes(ctx, modules)
+	if len(remotes) == 0 {
+		return false, nil
+	}
+	for _, remote := range remotes {
+		if err := a.allow(remote.URL, "go", true); err != nil {
+			return false, fmt.Errorf("GOPRIVATE: %w", err)
+		}
+		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{
+			URL: remote.URL, Credential: remote.Credential, Repositories: remote.Serves, Insecure: remote.Insecure, Advice: remote.Advice,
+		})
+	}
+	a.Env = slices.Concat(a.Env, settings)
+	a.Policy.Advice = "if it holds the repositories of private modules, add it to GOPRIVATE"
+	return true, nil
+}
+
 func (a *Access) relay(name string, u *url.URL, login secret.Login) string {
 	return a.addRelay(egress.Relay{Name: name, URL: u, Credential: login.Authorization(), Advice: gotool.ProxyLoginAdvice})
 }

@@ -4,6 +4,7 @@ package golang
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -91,9 +92,14 @@ func (f Fixer) modulesOf(inventory gomod.Inventory, bump fixer.Bump) []*gomod.Mo
 
 func (f Fixer) offerVersions(ctx context.Context, index *advisory.Index, m *gomod.Module, choice *fixer.Choice) (refusal string, err error) {
 	name := choice.Bump.Package
-	if f.Modules.IsPrivate(name) || len(f.Modules.Env.Proxies) == 0 {
-		return "caulk fetches modules through a proxy only, and GOPROXY or GOPRIVATE leaves none for this one", nil
+	private := f.Modules.Env.IsPrivate(name)
+	switch {
+	case private && !f.Modules.Env.NamesHostOf(name):
+		return "only a wildcard makes it private, and caulk opens no host for that; add its host to GOPRIVATE", nil
+	case !private && len(f.Modules.Env.Proxies) == 0:
+		return "GOPROXY names no proxy; name one, or add the module to GOPRIVATE to fetch it by git", nil
 	}
+	f.Modules.Private = gobox.Origin{Boxes: f.Boxes}
 	history, err := index.History(name)
 	if err != nil {
 		return "", err
@@ -101,6 +107,8 @@ func (f Fixer) offerVersions(ctx context.Context, index *advisory.Index, m *gomo
 	published, err := f.Modules.Versions(ctx, name)
 	if err != nil && !errors.Is(err, gotool.ErrNotServed) {
 		return "", err
+	} else if err != nil && private {
+		return fmt.Sprintf("its repository cannot be read; check that git's login for it may: %v", err), nil
 	}
 	retractions, err := f.retractions(ctx, name, published)
 	if err != nil {
@@ -184,6 +192,8 @@ func (f Fixer) versionObstacle(ctx context.Context, m *gomod.Module, mod module.
 	switch {
 	case err != nil:
 		return "", err
+	case file == nil && f.Modules.Env.IsPrivate(mod.Path):
+		return "is not in its repository", nil
 	case file == nil:
 		return "is not served by the module proxy", nil
 	case file.Go != nil:

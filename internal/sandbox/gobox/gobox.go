@@ -4,6 +4,7 @@ package gobox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -50,7 +51,8 @@ type Box struct {
 }
 
 // Fetcher returns a sandbox with files, the network and a writable module
-// cache. Only go commands that compile nothing may run in it.
+// cache. It alone reaches private repositories, and only go commands that
+// compile nothing may run in it.
 func (b Boxes) Fetcher(ctx context.Context, files tree.Tree) (*Box, error) {
 	// Through a go.sum that is a symlink, say, go would write into the cache.
 	edits, withheld := files.Edits(), tree.Edits{}
@@ -63,7 +65,7 @@ func (b Boxes) Fetcher(ctx context.Context, files tree.Tree) (*Box, error) {
 			delete(edits, name)
 		}
 	}
-	box, err := b.start(ctx, sandbox.Spec{FillCache: true, Env: b.Access.Env}, true, edits)
+	box, err := b.fetcher(ctx, edits, b.privateModulesIn(files))
 	if err == nil {
 		box.withheld = withheld
 	}
@@ -142,11 +144,18 @@ func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error 
 	shown := text.ShellCommand(command)
 	fmt.Fprintf(log, "%s$ %s\n", strings.TrimPrefix(dir+" ", ". "), shown)
 	var excerpt text.Excerpt
-	status, err := b.Exec(sandbox.Command{Args: command, Dir: dir, Env: env, Stdout: io.MultiWriter(log, &excerpt)})
+	return b.run(shown, sandbox.Command{Args: command, Dir: dir, Env: env, Stdout: io.MultiWriter(log, &excerpt)}, &excerpt)
+}
+
+// run tells a failure of the command, which excerpt then describes, from one of the network.
+func (b *Box) run(shown string, command sandbox.Command, excerpt *text.Excerpt) error {
+	status, err := b.Exec(command)
 	networkErr := b.gate.NetworkFailure()
 	switch {
 	case err != nil || status == 0:
 		return err
+	case errors.Is(networkErr, egress.ErrLogin):
+		return fmt.Errorf("`%s` could not download: %w", shown, networkErr)
 	case networkErr != nil:
 		return fmt.Errorf("`%s` could not download: %w; check the network and GOPROXY", shown, networkErr)
 	case status == sandbox.StatusNotFound:
