@@ -22,10 +22,9 @@ const centralID = "central"
 
 // Repository is a place that the operator's Maven downloads from.
 type Repository struct {
-	ID string
 	// URL may hold a login.
 	URL        string
-	Credential secret.Authorization `xml:"-"`
+	Credential secret.Authorization
 }
 
 type settings struct {
@@ -84,7 +83,7 @@ func Repositories() ([]Repository, error) {
 		}
 		l.URL = strings.TrimSuffix(expand(l.URL), "/")
 		if strings.HasPrefix(l.URL, "http") && !slices.ContainsFunc(repositories, func(r Repository) bool { return r.URL == l.URL }) {
-			repositories = append(repositories, Repository{l.ID, l.URL, s.credentialOf(l.ID)})
+			repositories = append(repositories, Repository{l.URL, s.credentialOf(l.ID)})
 		}
 	}
 	if len(repositories) == 0 {

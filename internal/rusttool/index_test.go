@@ -58,3 +58,20 @@ func TestARepositoryCannotChooseTheToolchain(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
+
+func TestRegistriesComeFromSettingsCredentialsAndEnvironment(t *testing.T) {
+	useSettings(t, "[registries]\nmy-own = {index = 'sparse+https://a.test/', token = 'old'}\ngit.index = 'https://b.test/index.git'\n")
+	if err := os.WriteFile(filepath.Join(os.Getenv("CARGO_HOME"), "credentials.toml"), []byte("[registries.my-own]\ntoken = 'Bearer saved'\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("CARGO_REGISTRIES_CI_INDEX", "sparse+https://c.test/")
+	t.Setenv("CARGO_REGISTRIES_CI_TOKEN", "given")
+	registries, err := Registries(t.Context())
+	got := ""
+	for _, r := range registries {
+		got += fmt.Sprintln(r.Variable, r.Index, r.Token.Header())
+	}
+	if want := "CARGO_REGISTRIES_CI https://c.test/ given\nCARGO_REGISTRIES_MY_OWN https://a.test/ Bearer saved\n"; got != want || err != nil {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}

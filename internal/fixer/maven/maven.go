@@ -48,7 +48,11 @@ func (Manager) Needs(context.Context, tree.Tree, manifest.Project) (toolbox.Need
 	// Distributions link these into /etc, where they lie beside the host's settings.xml.
 	for _, part := range []string{"bin/m2.conf", "conf/logging"} {
 		if target, err := filepath.EvalSymlinks(filepath.Join(home, part)); err == nil && !tree.Within(target, home) {
-			toolchains = append(toolchains, sandbox.Toolchain{Prefix: filepath.Dir(target), Parts: []string{filepath.Base(target)}})
+			if toolchains[len(toolchains)-1].Prefix != filepath.Dir(target) {
+				toolchains = append(toolchains, sandbox.Toolchain{Prefix: filepath.Dir(target)})
+			}
+			last := &toolchains[len(toolchains)-1]
+			last.Parts = append(last.Parts, filepath.Base(target))
 		}
 	}
 	return toolbox.Needs{

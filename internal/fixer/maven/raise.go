@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
@@ -14,15 +13,14 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// treeGoal is pinned, since the newest release may need a newer Maven.
-const treeGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:tree"
-
 // raiser tries edits against the host's own resolution, which takes milliseconds.
 type raiser struct {
-	bench      *language.Bench
 	project    manifest.Project
 	repository *maven.Repository
-	// build is as of the last edit.
+	findingsAt func(name, version string) ([]finding.Finding, error)
+	notef      func(format string, args ...any)
+	// files and build are as of the last edit.
+	files tree.Tree
 	build maven.Build
 }
 
@@ -33,9 +31,23 @@ type goal struct {
 }
 
 // Raise implements language.Manager.
-func (m Manager) Raise(ctx context.Context, bench *language.Bench, project manifest.Project, bumps []fixer.Bump) (err error) {
-	r := &raiser{bench: bench, project: project, repository: m.Reader.Open()}
-	if r.build, err = r.resolve(ctx, bench.Files); err != nil {
+func (m Manager) Raise(ctx context.Context, bench *language.Bench, project manifest.Project, bumps []fixer.Bump) error {
+	r := &raiser{project: project, repository: m.Reader.Open(), findingsAt: bench.FindingsAt, notef: bench.Notef, files: bench.Files}
+	if err := r.raise(ctx, bumps); err != nil {
+		return err
+	}
+	edits, err := bench.Files.EditsTo(r.files)
+	if err == nil {
+		err = bench.Edit(edits)
+	}
+	if err != nil {
+		return err
+	}
+	return confirm(bench, project.Dir, bumps)
+}
+
+func (r *raiser) raise(ctx context.Context, bumps []fixer.Bump) (err error) {
+	if r.build, err = r.resolve(ctx, r.files); err != nil {
 		return err
 	}
 	goals := make([]goal, len(bumps))
@@ -52,7 +64,7 @@ func (m Manager) Raise(ctx context.Context, bench *language.Bench, project manif
 			return err
 		}
 	}
-	return r.confirm(bumps)
+	return nil
 }
 
 func (r *raiser) depthOf(g goal) int {
@@ -108,71 +120,11 @@ func (r *raiser) move(ctx context.Context, g goal, module maven.Module, n *maven
 			return false, err
 		}
 		if found != nil {
-			if r.build = found.build; w.note != nil {
-				r.bench.Notef("%s", w.note(found.version))
+			if r.files, r.build = found.files, found.build; w.note != nil {
+				r.notef("%s", w.note(found.version))
 			}
-			return true, r.bench.Put(w.file, found.data)
+			return true, nil
 		}
 	}
 	return false, nil
-}
-
-// isSound rejects a change that loses a POM, lowers or splits off the package, or overshoots into another vulnerability.
-func (r *raiser) isSound(g goal, next maven.Build) (bool, error) {
-	if len(next.Modules) != len(r.build.Modules) || slices.ContainsFunc(next.Unread, func(c maven.Coordinates) bool { return !slices.Contains(r.build.Unread, c) }) {
-		return false, nil
-	}
-	accepted, err := r.bench.FindingsAt(g.Package, g.To)
-	if err != nil {
-		return false, err
-	}
-	for i, module := range next.Modules {
-		old := map[string]string{}
-		for _, n := range r.build.Modules[i].Nodes {
-			old[n.Name+" "+n.Type+" "+n.Classifier] = n.Version
-		}
-		for _, n := range module.Nodes {
-			was := old[n.Name+" "+n.Type+" "+n.Classifier]
-			if was == "" || was == n.Version {
-				continue
-			}
-			if lowered := maven.Compare(n.Version, was) < 0; n.InBuild || lowered && (n.Name == g.Package || n.Parent == nil) {
-				return false, nil
-			}
-			if n.Name != g.Package {
-				continue
-			}
-			found, err := r.bench.FindingsAt(n.Name, n.Version)
-			if err != nil || isPrerelease(n.Version) && !isPrerelease(g.To) || !g.modules[i] && lineOf(was, 1) != lineOf(n.Version, 1) ||
-				slices.ContainsFunc(found, func(f finding.Finding) bool { return !slices.Contains(finding.IDs(accepted), f.ID) }) {
-				return false, err
-			}
-		}
-	}
-	return true, nil
-}
-
-// confirm has Maven itself resolve the changed build.
-func (r *raiser) confirm(bumps []fixer.Bump) error {
-	const listing = "/tmp/dependency-tree"
-	if _, err := r.bench.Run(r.project.Dir, "rm", "-f", listing); err != nil {
-		return err
-	}
-	if _, err := r.bench.Run(r.project.Dir, "mvn", "-B", "-q", treeGoal, "-DoutputFile="+listing, "-DappendOutput=true", "-DoutputType=text"); err != nil {
-		return err
-	}
-	out, err := r.bench.Run(r.project.Dir, "cat", listing)
-	if err != nil {
-		return err
-	}
-	for word := range strings.FieldsSeq(string(out)) {
-		// group:artifact:type[:classifier]:version:scope
-		parts := strings.Split(word, ":")
-		for _, bump := range bumps {
-			if len(parts) >= 5 && parts[0]+":"+parts[1] == bump.Package && parts[len(parts)-2] == bump.From {
-				return fixer.Refusal(fmt.Sprintf("Maven still resolves %s %s after the change; `mvn dependency:tree` shows why", bump.Package, bump.From))
-			}
-		}
-	}
-	return nil
 }

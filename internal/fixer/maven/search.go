@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
 	"github.com/caulk-project/caulk/internal/scan/maven"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -16,7 +17,7 @@ const maxTries = 6
 // trial is the outcome of a way with one version.
 type trial struct {
 	version string
-	data    []byte
+	files   tree.Tree
 	build   maven.Build
 	helps   bool
 }
@@ -69,18 +70,52 @@ func (r *raiser) candidates(ctx context.Context, g goal, w way) ([]string, error
 }
 
 func (r *raiser) try(ctx context.Context, g goal, w way, version string) (trial, error) {
-	data, err := manifest.ReadFile(r.bench.Files, w.file)
+	data, err := manifest.ReadFile(r.files, w.file)
 	if err != nil {
 		return trial{}, err
 	}
-	t := trial{version: version, data: w.edit(data, version)}
-	files, err := r.bench.Files.With(tree.Edits{w.file: tree.NewFile(tree.Regular, t.data)})
-	if err != nil {
+	t := trial{version: version}
+	if t.files, err = r.files.With(tree.Edits{w.file: tree.NewFile(r.files.File(w.file).Mode, w.edit(data, version))}); err != nil {
 		return t, err
 	}
-	t.build, err = r.resolve(ctx, files)
+	t.build, err = r.resolve(ctx, t.files)
 	_, before := g.behind(r.build)
 	_, after := g.behind(t.build)
 	t.helps = len(after) < len(before)
 	return t, err
+}
+
+// isSound rejects a change that loses a POM, lowers or splits off the package, or overshoots into another vulnerability.
+func (r *raiser) isSound(g goal, next maven.Build) (bool, error) {
+	if len(next.Modules) != len(r.build.Modules) || slices.ContainsFunc(next.Unread, func(c maven.Coordinates) bool { return !slices.Contains(r.build.Unread, c) }) {
+		return false, nil
+	}
+	accepted, err := r.findingsAt(g.Package, g.To)
+	if err != nil {
+		return false, err
+	}
+	for i, module := range next.Modules {
+		old := map[string]string{}
+		for _, n := range r.build.Modules[i].Nodes {
+			old[n.Name+" "+n.Type+" "+n.Classifier] = n.Version
+		}
+		for _, n := range module.Nodes {
+			was := old[n.Name+" "+n.Type+" "+n.Classifier]
+			if was == "" || was == n.Version {
+				continue
+			}
+			if lowered := maven.Compare(n.Version, was) < 0; n.InBuild || lowered && (n.Name == g.Package || n.Parent == nil) {
+				return false, nil
+			}
+			if n.Name != g.Package {
+				continue
+			}
+			found, err := r.findingsAt(n.Name, n.Version)
+			if err != nil || isPrerelease(n.Version) && !isPrerelease(g.To) || !g.modules[i] && lineOf(was, 1) != lineOf(n.Version, 1) ||
+				slices.ContainsFunc(found, func(f finding.Finding) bool { return !slices.Contains(finding.IDs(accepted), f.ID) }) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
 }
