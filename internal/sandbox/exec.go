@@ -23,6 +23,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Service frees the command from the time limit; it runs until the sandbox ends.
 	Service bool
+	// Bulk is for output that is a file: the disk limit bounds it, not the output limit.
+	Bulk bool
 	// Kill ends the command and its children when it is closed. The sandbox lives on.
 	Kill <-chan struct{}
 }
@@ -75,7 +77,10 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 }
 
 func (s *Sandbox) receiveOutput(stream io.Reader, command Command) (wire.Reply, error) {
-	left := s.spec.Limits.Output
+	left, limit := s.spec.Limits.Output, Output
+	if command.Bulk {
+		left, limit = s.spec.Limits.Disk, Disk
+	}
 	for {
 		kind, payload, err := wire.ReadFrame(stream, wire.MaxFromGuest)
 		if err != nil {
@@ -94,7 +99,7 @@ func (s *Sandbox) receiveOutput(stream io.Reader, command Command) (wire.Reply, 
 			}
 		}
 		if left -= int64(len(payload)); left < 0 {
-			s.exceed(Output)
+			s.exceed(limit)
 			return wire.Reply{}, errClosed
 		}
 	}

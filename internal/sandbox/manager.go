@@ -54,6 +54,9 @@ type Spec struct {
 	Shown string
 	// Handler answers the sandbox's requests to HandlerURL, in this process. It needs a Gate, which does not see them.
 	Handler http.Handler
+	// ManyUsers runs commands as root of a user namespace with 65,536 ids, where they may
+	// also mount. It shows them more of the kernel, and is only for building images.
+	ManyUsers bool
 }
 
 // Where things are inside a sandbox.
@@ -90,6 +93,9 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	}
 	if spec.FillCache && !spec.Root.IsHost() {
 		return nil, errors.New("only a sandbox on the host's system can fill a cache: a repository chose the programs of any other root")
+	}
+	if err := m.admitManyUsers(spec); err != nil {
+		return nil, err
 	}
 	runtime, err := m.runtimeFor(spec.Level)
 	if err != nil {
@@ -214,6 +220,9 @@ func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
 		oci.Mount{Source: filepath.Join(source, "home"), Target: wire.HomeDir, Access: access},
 		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},
 	)
+	if s.spec.ManyUsers {
+		return s.systemMounts(mounts)
+	}
 	if s.spec.Cache == "" {
 		return mounts, nil
 	}

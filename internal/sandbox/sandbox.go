@@ -8,6 +8,8 @@ import (
 	"net"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -63,10 +65,16 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 		return err
 	}
 	limits := s.spec.Limits
+	// Outer mounts come first, or /tmp would hide a toolchain that is installed there.
+	slices.SortStableFunc(root.Mounts, func(a, b oci.Mount) int { return strings.Count(a.Target, "/") - strings.Count(b.Target, "/") })
+	limits, guest := s.spec.Limits, wire.GuestEnv
+	if s.spec.ManyUsers {
+		guest = wire.RootGuestEnv
+	}
 	s.freeAtStart = freeBytes(s.dir)
 	s.container, err = runtime.Start(oci.Config{
-		Dir: s.dir, Skeletons: filepath.Join(s.manager.Dir, rootsDir), Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand}, Env: []string{wire.GuestEnv, "GOMAXPROCS=1"},
-		MemoryBytes: limits.Memory, FileBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses,
+		Dir: s.dir, Skeletons: filepath.Join(s.manager.Dir, rootsDir), Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand}, Env: []string{guest, "GOMAXPROCS=1"},
+		MemoryBytes: limits.Memory, FileBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses, ManyUsers: s.spec.ManyUsers,
 	})
 	if err != nil {
 		return err

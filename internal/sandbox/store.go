@@ -60,8 +60,8 @@ func (m *Manager) discard(dir string) error {
 
 // SaveAs ends the sandbox and keeps its workspace and home directory.
 func (s *Sandbox) SaveAs(name Snapshot) error {
-	if s.spec.From != "" {
-		return errors.New("a sandbox that started from a snapshot cannot be saved")
+	if s.spec.From != "" || s.spec.ManyUsers {
+		return errors.New("a sandbox that started from a snapshot, or has many users, cannot be saved")
 	}
 	if err := context.Cause(s.life); err != nil {
 		return err

@@ -35,7 +35,7 @@ type stdio struct {
 
 // Main runs the guest, and returns its exit status.
 func Main() int {
-	if os.Getppid() != 1 || os.Getuid() != wire.UserID {
+	if os.Getppid() != 1 || os.Getuid() != wire.UserID && !slices.Contains(os.Environ(), wire.RootGuestEnv) {
 		fmt.Fprintln(os.Stderr, "caulk: this command is only for the inside of a sandbox")
 		return 2
 	}
@@ -49,6 +49,9 @@ func Main() int {
 func serve() error {
 	if err := harden(); err != nil {
 		return err
+	}
+	if os.Getuid() == 0 {
+		mountDevices()
 	}
 	session, err := wire.Connect(stdio{os.Stdin, os.Stdout}, false)
 	if err != nil {

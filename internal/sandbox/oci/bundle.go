@@ -34,6 +34,8 @@ type bundle struct {
 	staged []Mount
 }
 
+const nobody = 65534
+
 func isRoot() bool { return os.Geteuid() == 0 }
 
 // Owner returns the host user and group that a sandbox acts as. Root's
@@ -42,7 +44,7 @@ func Owner() (uid, gid int) {
 	if !isRoot() {
 		return os.Geteuid(), os.Getegid()
 	}
-	const unused, nobody = 1_900_000_000, 65534
+	const unused = 1_900_000_000
 	if idMap, _ := os.ReadFile("/proc/self/uid_map"); !strings.Contains(string(idMap), "4294967295") {
 		return nobody, nobody // root of a user namespace has few ids
 	}
@@ -149,8 +151,10 @@ func (b *bundle) stage(source string) string {
 	return place
 }
 
+// hasOverlay also holds for gVisor with many users: its overlay keeps their
+// files in one file of the host's, which needs no ids there.
 func (b *bundle) hasOverlay() bool {
-	return slices.ContainsFunc(b.Root.Mounts, func(m Mount) bool { return m.Access == CopyOnWrite })
+	return b.ManyUsers && b.runtime.GVisor || slices.ContainsFunc(b.Root.Mounts, func(m Mount) bool { return m.Access == CopyOnWrite })
 }
 
 func (b *bundle) flags() []string {

@@ -8,8 +8,6 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/moby/profiles/seccomp"
-	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
 
@@ -90,18 +88,6 @@ func show(m Mount) error {
 	return unix.Mount(m.Source, m.Target, "", unix.MS_BIND|unix.MS_REC, "")
 }
 
-// seccompProfile is Docker's default, for this architecture alone, with one
-// opening that the guest uses and then closes: a new user namespace.
-func seccompProfile(spec *specs.Spec) (*specs.LinuxSeccomp, error) {
-	profile, err := seccomp.GetDefaultProfile(spec)
-	if err != nil {
-		return nil, err
-	}
-	const otherNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWPID | unix.CLONE_NEWNET
-	profile.Architectures = nil
-	profile.Syscalls = append(profile.Syscalls, specs.LinuxSyscall{
-		Names: []string{"clone"}, Action: specs.ActAllow,
-		Args: []specs.LinuxSeccompArg{{Op: specs.OpMaskedEqual, Value: otherNamespaces | unix.CLONE_NEWUSER, ValueTwo: unix.CLONE_NEWUSER}},
-	})
-	return profile, nil
+func inNewUserNamespace() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}
 }

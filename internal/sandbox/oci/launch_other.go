@@ -5,6 +5,7 @@ package oci
 import (
 	"errors"
 	"os/exec"
+	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
@@ -13,4 +14,6 @@ var errNotLinux = errors.New("sandboxes need Linux")
 
 func launch(*exec.Cmd, *bundle) (<-chan struct{}, error) { return nil, errNotLinux }
 
-func seccompProfile(*specs.Spec) (*specs.LinuxSeccomp, error) { return nil, errNotLinux }
+func seccompProfile([]string) (*specs.LinuxSeccomp, error) { return nil, errNotLinux }
+
+func inNewUserNamespace() *syscall.SysProcAttr { return nil }

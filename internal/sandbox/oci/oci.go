@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,6 +56,8 @@ type Config struct {
 	Skeletons string
 	Root      Root
 	Args, Env []string
+	// ManyUsers gives the container a whole system's ids, and root the right to change them and to mount.
+	ManyUsers bool
 
 	MemoryBytes int64
 	FileBytes   int64
@@ -173,7 +176,11 @@ func Remove(dir string) error {
 		_ = r.command(ctx, dir, "delete", "--force", id).Run() // fails for one that never started
 	}
 	removeCgroups(id)
-	if err := disk.RemoveAll(dir); err != nil {
+	err := disk.RemoveAll(dir)
+	if errors.Is(err, fs.ErrPermission) && removeAsSubordinates(context.Background(), dir) == nil {
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("removing a finished sandbox: %w", err)
 	}
 	return nil

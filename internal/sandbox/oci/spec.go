@@ -8,6 +8,13 @@ import (
 func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	// The guest needs this one capability to map root into its nested user namespace.
 	capabilities := []string{"CAP_SETFCAP"}
+	if b.ManyUsers {
+		capabilities = systemCapabilities()
+	}
+	ids, err := b.runtime.idMaps(b.ManyUsers)
+	if err != nil {
+		return nil, err
+	}
 	limit := func(name string, value uint64) specs.POSIXRlimit {
 		return specs.POSIXRlimit{Type: name, Soft: value, Hard: value}
 	}
@@ -36,10 +43,8 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 		spec.Linux.CgroupsPath = b.cgroup.specPath
 	}
 	if isRoot() || !b.runtime.GVisor { // rootless runsc makes its own
-		uid, gid := Owner()
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
-		spec.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(uid), Size: 1}}
-		spec.Linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(gid), Size: 1}}
+		spec.Linux.UIDMappings, spec.Linux.GIDMappings = ids.users, ids.groups
 	}
 	if b.runtime.GVisor {
 		return spec, nil
@@ -47,8 +52,10 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	spec.Linux.Sysctl = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	spec.Linux.ReadonlyPaths = []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"}
 	spec.Linux.MaskedPaths = []string{"/proc/kcore", "/proc/keys", "/proc/timer_list", "/proc/cmdline"}
-	var err error
-	spec.Linux.Seccomp, err = seccompProfile(spec)
+	if b.ManyUsers && b.cgroup != nil { // RLIMIT_NPROC counts each user's processes apart
+		spec.Linux.Resources = &specs.LinuxResources{Pids: &specs.LinuxPids{Limit: new(int64(b.Processes))}}
+	}
+	spec.Linux.Seccomp, err = seccompProfile(capabilities)
 	return spec, err
 }
 

@@ -21,8 +21,10 @@ const (
 	GuestCommand = first.Command
 	// GuestEnv makes the caulk binary start as a sandbox's first process.
 	GuestEnv = first.Variable + "=1"
-	WorkDir  = "/work"
-	HomeDir  = "/home/caulk"
+	// RootGuestEnv takes its place in a sandbox whose commands run as root.
+	RootGuestEnv = first.Variable + "=" + first.StayRoot
+	WorkDir      = "/work"
+	HomeDir      = "/home/caulk"
 	// UserID owns every file and process that commands can touch.
 	UserID       = first.UserID
 	ProxyAddress = "127.0.0.128:3128"

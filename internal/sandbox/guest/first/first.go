@@ -11,6 +11,8 @@ const (
 	// Variable is set in the first process's environment. Its arguments cannot
 	// be read before package os is initialised.
 	Variable = "CAULK_FIRST_PROCESS"
+	// StayRoot, as the Variable's value, keeps the guest root of the sandbox's user namespace.
+	StayRoot = "root"
 	// Command is the argument that makes the caulk binary a guest.
 	Command = "__guest"
 	// UserID owns every file and process that commands can touch.

@@ -3,10 +3,11 @@ package first
 import "syscall"
 
 func init() {
-	if _, set := syscall.Getenv(Variable); !set || syscall.Getpid() != 1 {
+	mode, set := syscall.Getenv(Variable)
+	if !set || syscall.Getpid() != 1 {
 		return
 	}
-	if complaint := supervise(); complaint != "" {
+	if complaint := supervise(mode == StayRoot); complaint != "" {
 		_, _ = syscall.Write(syscall.Stderr, []byte("guest: "+complaint+"\n"))
 		syscall.Exit(1)
 	}
@@ -16,13 +17,17 @@ func init() {
 // supervise gives the guest a nested user namespace. A runtime without
 // subordinate ids can only start a process as root, and databases and many
 // tests refuse to run as root; in the new namespace that user is an ordinary one.
-func supervise() (complaint string) {
+func supervise(stayRoot bool) (complaint string) {
 	ordinaryUser := []syscall.SysProcIDMap{{ContainerID: UserID, HostID: 0, Size: 1}}
-	guest, err := syscall.ForkExec(Program, []string{"caulk", Command}, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Files: []uintptr{0, 1, 2},
 		Env:   []string{"GOMAXPROCS=2"},
 		Sys:   &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ordinaryUser, GidMappings: ordinaryUser},
-	})
+	}
+	if stayRoot {
+		attributes.Env, attributes.Sys = append(attributes.Env, Variable+"="+StayRoot), nil
+	}
+	guest, err := syscall.ForkExec(Program, []string{"caulk", Command}, attributes)
 	if err != nil {
 		return "creating a nested user namespace: " + err.Error()
 	}

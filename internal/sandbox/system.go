@@ -1,0 +1,44 @@
+package sandbox
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/sandbox/oci"
+)
+
+// CheckManyUsers says what keeps this machine from starting a sandbox with
+// ManyUsers. It starts nothing.
+func (m *Manager) CheckManyUsers(level Level) error {
+	runtime, err := m.runtimeFor(level)
+	if err != nil {
+		return err
+	}
+	if err := runtime.CheckManyUsers(); err != nil {
+		return fault.Input("building an image needs many user ids, and %w; or use --isolation gvisor, which needs none", err)
+	}
+	return nil
+}
+
+func (m *Manager) admitManyUsers(spec Spec) error {
+	if !spec.ManyUsers {
+		return nil
+	}
+	if spec.From != "" || spec.Cache != "" || !spec.Root.IsHost() {
+		return errors.New("a sandbox with many users cannot share files with others: it takes no snapshot, cache or prepared root")
+	}
+	return m.CheckManyUsers(spec.Level)
+}
+
+// systemMounts adds the places where root's programs keep their state.
+func (s *Sandbox) systemMounts(mounts []oci.Mount) ([]oci.Mount, error) {
+	for _, name := range []string{"var", "run"} {
+		source := filepath.Join(s.dir, dataDir, name)
+		if err := oci.MkdirOwned(source); err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, oci.Mount{Source: source, Target: "/" + name, Access: oci.Writable})
+	}
+	return mounts, nil
+}
