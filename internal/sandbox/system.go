@@ -42,3 +42,6 @@ func (s *Sandbox) systemMounts(mounts []oci.Mount) ([]oci.Mount, error) {
 	}
 	return mounts, nil
 }
+
+// BundleEnv has tools trust the authorities in a file.
+func BundleEnv(file string) []string { return bundleEnv(file) }

@@ -1,0 +1,136 @@
+// Package build builds Dockerfiles with buildah, in a sandbox. The host pulls
+// the images that a Dockerfile names and serves them, so no login is inside.
+package build
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// Builder builds images, each in a fresh sandbox and from no cache.
+type Builder struct {
+	Manager *sandbox.Manager
+	Level   sandbox.Level
+	// Limits' Timeout is that of a whole build.
+	Limits     sandbox.Limits
+	Registries image.Registries
+	// Presets give RUN instructions their network. Without any they have none.
+	Presets *preset.Source
+	// LogEgress may be nil.
+	LogEgress func(egress.Decision)
+}
+
+// Built is an image that a Dockerfile gave. It must be closed.
+type Built struct {
+	// Image can be read until Close, and until the build's context ends.
+	Image image.Image
+	// Bases has the digest used for each image that the Dockerfile names, by its
+	// reference after arguments are expanded. As pins, they replay the build.
+	Bases map[string]string
+	// BaseLayers are the diff IDs of the final stage's base. The list is never nil.
+	BaseLayers []string
+	// Lines has the Dockerfile's line for each layer. It is 0 for the base's, and
+	// for a layer that holds the work of several instructions.
+	Lines []int
+	// Buildah is that program's version.
+	Buildah string
+
+	release func()
+}
+
+// Close frees the image's layers.
+func (b *Built) Close() { b.release() }
+
+// Check says what keeps this machine from building. It starts no sandbox.
+func (b Builder) Check() error {
+	if _, err := findBuildah(b.Manager); err != nil {
+		return err
+	}
+	return b.Manager.CheckManyUsers(b.Level)
+}
+
+// Build builds an image from files, with the digests in pins for the images that
+// they name. The error is a sandbox.Failure if the Dockerfile itself fails.
+func (b Builder) Build(ctx context.Context, files tree.Tree, recipe config.ImageBuild, pins map[string]string, log io.Writer) (*Built, error) {
+	p, err := b.plan(ctx, files, recipe, pins, "")
+	if err != nil {
+		return nil, err
+	}
+	built, err := b.build(ctx, p, log)
+	if err != nil {
+		p.bases.close()
+	}
+	return built, err
+}
+
+func (b Builder) build(ctx context.Context, p *plan, log io.Writer) (*Built, error) {
+	w, err := b.open(ctx, p, log)
+	if err != nil {
+		return nil, err
+	}
+	defer w.close()
+	if err := w.build("--tag", "oci:"+outDir); err != nil {
+		return nil, err
+	}
+	return w.collect(b.Manager.Dir)
+}
+
+// Probe builds as Build does, then runs a shell line on the result, as root and
+// with the network, and returns its standard output.
+func (b Builder) Probe(ctx context.Context, files tree.Tree, recipe config.ImageBuild, pins map[string]string, line string, log io.Writer) ([]byte, error) {
+	p, err := b.plan(ctx, files, recipe, pins, line)
+	if err != nil {
+		return nil, err
+	}
+	defer p.bases.close()
+	w, err := b.open(ctx, p, log)
+	if err != nil {
+		return nil, err
+	}
+	defer w.close()
+	if err := w.build(); err != nil {
+		return nil, err
+	}
+	return w.read(probeOutput, maxProbeBytes)
+}
+
+// Only returns what builds an image as it is, for Probe.
+func Only(reference, platform string) (tree.Tree, config.ImageBuild) {
+	const file = "Dockerfile"
+	files, _ := tree.Tree{}.With(tree.Edits{file: tree.NewFile(tree.Regular, []byte("ARG IMAGE\nFROM $IMAGE\n"))}) // one file always fits
+	return files, config.ImageBuild{Dockerfile: file, Platform: platform, Args: map[string]string{"IMAGE": reference}}
+}
+
+// Version starts buildah in a sandbox, and returns its path and version.
+func (b Builder) Version(ctx context.Context) (string, error) {
+	w, err := b.start(ctx, preset.Access{}, &bases{}, io.Discard)
+	if err != nil {
+		return "", err
+	}
+	defer w.close()
+	return fmt.Sprintf("%s %s, with %s storage", w.program, w.version, w.storage), nil
+}
+
+// open returns a workshop that holds all that the build reads.
+func (b Builder) open(ctx context.Context, p *plan, log io.Writer) (*workshop, error) {
+	access := b.access(ctx, p, log)
+	w, err := b.start(ctx, access, p.bases, log)
+	if err != nil {
+		return nil, err
+	}
+	w.plan = p
+	if err := w.stock(ctx, access.Home, slices.Concat(access.Env, w.env)); err != nil {
+		w.close()
+		return nil, err
+	}
+	return w, nil
+}
