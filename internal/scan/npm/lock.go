@@ -49,6 +49,8 @@ type Edge struct {
 	Alias, Spec string
 	// Section is the part of package.json that holds it.
 	Section string
+	// Optional marks a peer that may be absent.
+	Optional bool
 	// Site is where a member's Spec is written.
 	Site Site
 }

@@ -75,12 +75,12 @@ func (p packageLock) addPackages(packages gjson.Result) error {
 		node := p.add(key, key.Str, cmp.Or(fields["name"].Str, name), fields["version"].Str, fields["resolved"].Str)
 		// What the root bundles is installed like anything else.
 		node.Published, node.Bundled = node.Published && at >= 0, fields["inBundle"].Bool() && at > 0 && fields["integrity"].Str == ""
-		listed := map[string]bool{}
+		listed, meta := map[string]bool{}, fields["peerDependenciesMeta"].Map()
 		for _, section := range []string{Optional, Regular, Peer} {
 			for alias, spec := range Fields(fields[section]) {
 				if !listed[alias.Str] {
 					listed[alias.Str] = true
-					node.need(section, alias.Str, spec.Str)
+					node.need(section, alias.Str, spec.Str).Optional = meta[alias.Str].Get("optional").Bool()
 				}
 			}
 		}

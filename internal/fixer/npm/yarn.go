@@ -1,0 +1,172 @@
+package npm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/scan/npm"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// narrowYarn edits the lockfile's copy of each dependent's range, which Yarn believes.
+func (j *job) narrowYarn(moves []move) error {
+	return j.editYarn(func(entries []*npm.YarnEntry) []splice {
+		return recordedRanges(entries, moves, func(m move) string { return m.spec.Prefix + m.to })
+	})
+}
+
+// widenYarn also files each new entry under the ranges that are to stay, since Yarn looks entries up by range.
+func (j *job) widenYarn(moves []move) error {
+	return j.editYarn(func(entries []*npm.YarnEntry) []splice {
+		holders := map[string]*npm.YarnEntry{}
+		for _, entry := range entries {
+			for _, descriptor := range entry.Descriptors {
+				holders[descriptor] = entry
+			}
+		}
+		changed := map[*npm.YarnEntry]bool{}
+		for _, m := range moves {
+			specs := []string{}
+			for _, w := range m.written {
+				specs = append(specs, raised(w.spec, m.to))
+			}
+			if m.written == nil && !m.forced {
+				specs = append(specs, m.edge.Spec)
+			}
+			holder := holders[j.descriptor(m.edge.Alias, m.spec.Prefix+m.to)]
+			for _, spec := range specs {
+				if descriptor := j.descriptor(m.edge.Alias, spec); holder != nil && holders[descriptor] != holder {
+					if former := holders[descriptor]; former != nil {
+						former.Descriptors, changed[former] = slices.DeleteFunc(former.Descriptors, func(d string) bool { return d == descriptor }), true
+					}
+					holder.Descriptors, holders[descriptor], changed[holder] = append(holder.Descriptors, descriptor), holder, true
+				}
+			}
+		}
+		splices := recordedRanges(entries, moves, func(m move) string { return m.edge.Spec })
+		for entry := range changed {
+			if len(entry.Descriptors) == 0 {
+				splices = append(splices, splice{entry.Start, entry.End, ""})
+			} else {
+				splices = append(splices, splice{entry.Start, entry.Body, j.heading(entry.Descriptors)})
+			}
+		}
+		return splices
+	})
+}
+
+func (j *job) editYarn(change func([]*npm.YarnEntry) []splice) error {
+	return j.edit(j.lock.File, func(content string) (string, error) {
+		entries, err := npm.ParseYarn(j.lock.File, content)
+		if err != nil {
+			return "", refuse("yarn wrote what cannot be read: %v", err)
+		}
+		return spliced(content, change(entries)...), nil
+	})
+}
+
+func recordedRanges(entries []*npm.YarnEntry, moves []move, spec func(move) string) []splice {
+	var splices []splice
+	for _, entry := range entries {
+		for _, m := range moves {
+			if m.written != nil || m.forced || entry.Fields["version"].Value != m.edge.From.Version || nameOf(entry) != m.edge.From.Name {
+				continue
+			}
+			for _, recorded := range entry.Dependencies {
+				if recorded.Name == m.edge.Alias {
+					splices = append(splices, splice{recorded.Start, recorded.End, quoteJSON(spec(m))})
+				}
+			}
+		}
+	}
+	return splices
+}
+
+func nameOf(entry *npm.YarnEntry) string {
+	if len(entry.Descriptors) == 0 {
+		return ""
+	}
+	return npm.ParseSpec(npm.SplitName(entry.Descriptors[0])).Name
+}
+
+func (j *job) descriptor(alias, spec string) string {
+	if j.lock.IsBerry() && !strings.Contains(spec, ":") {
+		return alias + "@npm:" + spec
+	}
+	return alias + "@" + spec
+}
+
+func (j *job) heading(descriptors []string) string {
+	descriptors = slices.Sorted(slices.Values(descriptors))
+	if j.lock.IsBerry() {
+		return "? " + quoteJSON(strings.Join(descriptors, ", ")) + "\n:\n" // YAML's form for a key of any length
+	}
+	for i, descriptor := range descriptors {
+		if descriptor[0] < 'A' || strings.ContainsAny(descriptor, `: \",[]`) {
+			descriptors[i] = quoteJSON(descriptor)
+		}
+	}
+	return strings.Join(descriptors, ", ") + ":\n"
+}
+
+const archiveMark = "::__archiveUrl="
+
+func tidyYarn(old, now *npm.Lock, style addressStyle) (string, error) {
+	were, _ := npm.ParseYarn(old.File, old.Text) // both have been read before
+	are, _ := npm.ParseYarn(now.File, now.Text)
+	var splices []splice
+	if old.IsBerry() {
+		// Berry records an address only where a mirror links to another host than itself.
+		for _, entry := range are {
+			resolution := entry.Fields["resolution"]
+			if plain, address, marked := strings.Cut(resolution.Value, archiveMark); marked && !strings.Contains(old.Text, archiveMark) && strings.HasSuffix(address, "-"+entry.Fields["version"].Value+".tgz") && style.registry.scoped(nameOf(entry)) == nil {
+				splices = append(splices, splice{resolution.Start, resolution.End, quoteJSON(plain)})
+			}
+		}
+		return spliced(now.Text, splices...), nil
+	}
+	bodies := map[string]string{}
+	for _, entry := range were {
+		if base, _ := splitAddress(nameOf(entry), entry.Fields["resolved"].Value); base != "" {
+			style.learn(nameOf(entry), entry.Fields["resolved"].Value)
+			bodies[nameOf(entry)+" "+entry.Fields["version"].Value] = old.Text[entry.Body:entry.End]
+		}
+	}
+	for _, entry := range are {
+		resolved := entry.Fields["resolved"]
+		if base, _ := splitAddress(nameOf(entry), resolved.Value); base == "" {
+			continue
+		}
+		if body, existed := bodies[nameOf(entry)+" "+entry.Fields["version"].Value]; existed {
+			splices = append(splices, splice{entry.Body, entry.End, body})
+		} else {
+			splices = append(splices, splice{resolved.Start, resolved.End, quoteJSON(style.restyle(nameOf(entry), resolved.Value))})
+		}
+	}
+	return spliced(now.Text, splices...), nil
+}
+
+// refreshZeroInstall updates the archives and the loader of a project that commits them.
+func (j *job) refreshZeroInstall() error {
+	const cache = ".yarn/cache"
+	hasCache := slices.ContainsFunc(j.bench.Files.Paths(), func(name string) bool {
+		return tree.Within(name, j.lock.Path(cache)) && strings.HasSuffix(name, ".zip")
+	})
+	if !j.lock.IsBerry() || !hasCache && j.bench.Files.File(j.lock.Path(".pnp.cjs")) == nil {
+		return nil
+	}
+	if _, err := j.shell(j.tool.install()); err != nil {
+		return err
+	}
+	var created []string
+	if hasCache {
+		listing, err := j.shell("ls " + cache)
+		if err != nil {
+			return err
+		}
+		for name := range strings.FieldsSeq(listing) {
+			created = append(created, j.lock.Path(cache+"/"+name))
+		}
+	}
+	return j.bench.Collect(created...)
+}
