@@ -71,3 +71,10 @@ func TestGuarantee10ARegistryIsReadAtItsOwnAddress(t *testing.T) {
 		}
 	})
 }
+
+func TestGuarantee10AToolsSettingsAmongTheSystemsFilesAreBlank(t *testing.T) {
+	atEachLevel(t, func(l *lab) {
+		defer sandbox.Hide("/usr/bin/ye[s]")() // a test may not write below /usr
+		l.shell(l.start(sandbox.Spec{}), "test -f /usr/bin/yes; test ! -s /usr/bin/yes && test -s /usr/bin/env")
+	})
+}

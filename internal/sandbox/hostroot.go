@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -25,7 +26,11 @@ var (
 	systemFiles   = []string{"ld.so.cache", "os-release", "protocols", "services", "mime.types", "debian_version"}
 	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}
 	// Tools installed under a prefix keep their settings, logins included, here.
-	hiddenDirs = []string{"/usr/local/etc", "/usr/local/var"}
+	hiddenDirs  = []string{"/usr/local/etc", "/usr/local/var"}
+	hiddenFiles = []string{
+		"/usr/share/*maven*/conf/settings.xml", "/usr/local/*maven*/conf/settings.xml", "/usr/local/*maven*/*/conf/settings.xml",
+		"/usr/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf",
+	}
 )
 
 // GateBundle is where a sandbox has its authorities, if its gate ends TLS.
@@ -96,23 +101,49 @@ func bundleEnv(bundle string) (env []string) {
 	return env
 }
 
-// trustGate adds the gate's authority, if it has one. That bundle is mounted
-// from the sandbox's own directory, since the files of a root are kept for the next.
-func (s *Sandbox) trustGate(root *oci.Root) error {
-	if s.spec.Gate == nil {
-		return nil
+// addOwnFiles mounts files from the sandbox's own directory: those of a root
+// are kept for the next sandbox, and cannot cover the host's.
+func (s *Sandbox) addOwnFiles(root *oci.Root) error {
+	files := map[string][]byte{}
+	if s.spec.Root.IsHost() {
+		files = blankSettings()
 	}
-	authority, err := s.spec.Gate.Authority()
-	if authority == nil {
-		return err
+	if s.spec.Gate != nil {
+		authority, err := s.spec.Gate.Authority()
+		if err != nil {
+			return err
+		}
+		if authority != nil {
+			trusted, _ := os.ReadFile(hostBundle())
+			files[GateBundle], s.env = append(certificatesIn(trusted), authority...), append(s.env, bundleEnv(GateBundle)...)
+		}
 	}
-	trusted, _ := os.ReadFile(hostBundle())
-	mount := oci.Mount{Source: filepath.Join(s.dir, path.Base(GateBundle)), Target: GateBundle}
-	root.Mounts, s.env = append(root.Mounts, mount), append(s.env, bundleEnv(GateBundle)...)
-	if err := os.WriteFile(mount.Source, append(certificatesIn(trusted), authority...), 0o600); err != nil {
-		return err
+	for i, target := range slices.Sorted(maps.Keys(files)) {
+		source := filepath.Join(s.dir, fmt.Sprint("file-", i))
+		if err := errors.Join(os.WriteFile(source, files[target], 0o600), os.Chmod(source, 0o644)); err != nil { //nolint:gosec // the guest is another user
+			return err
+		}
+		root.Mounts = append(root.Mounts, oci.Mount{Source: source, Target: target})
 	}
-	return os.Chmod(mount.Source, 0o644) //nolint:gosec // the guest is another user, and it holds no key
+	return nil
+}
+
+// blankSettings returns what stands in for the hiddenFiles that exist.
+func blankSettings() map[string][]byte {
+	files := map[string][]byte{}
+	for _, pattern := range hiddenFiles {
+		names, _ := filepath.Glob(pattern)
+		for _, name := range names {
+			name, err := filepath.EvalSymlinks(name)
+			if err != nil || !isSystemPath(name) || slices.ContainsFunc(hiddenDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) {
+				continue
+			}
+			if files[name] = nil; path.Ext(name) == ".xml" {
+				files[name] = []byte("<settings/>\n") // Maven refuses an empty file
+			}
+		}
+	}
+	return files
 }
 
 // certificatesIn drops any private key that shares the bundle's file.

@@ -61,7 +61,7 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 		return err
 	}
 	root.Mounts = append(root.Mounts, mounts...)
-	if err := s.trustGate(&root); err != nil {
+	if err := s.addOwnFiles(&root); err != nil {
 		return err
 	}
 	limits := s.spec.Limits
