@@ -28,7 +28,7 @@ var (
 	// Tools installed under a prefix keep their settings, logins included, here.
 	hiddenDirs  = []string{"/usr/local/etc", "/usr/local/var"}
 	hiddenFiles = []string{
-		"/usr/share/*maven*/conf/settings.xml", "/usr/local/*maven*/conf/settings.xml", "/usr/local/*maven*/*/conf/settings.xml",
+		"/usr/share/*maven*/conf/settings*.xml", "/usr/local/*maven*/conf/settings*.xml", "/usr/local/*maven*/*/conf/settings*.xml",
 		"/usr/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf",
 	}
 )

@@ -33,7 +33,7 @@ type Access struct {
 type loader func(context.Context, *Access) error
 
 func loaders() map[string]loader {
-	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "cargo": loadCargo, "apt": loadAPT, "maven": loadMaven}
+	return map[string]loader{"go": loadGo, "npm": loadNPM, "pypi": loadPyPI, "cargo": loadCargo, "apt": loadAPT, "apk": loadAPK, "maven": loadMaven}
 }
 
 // Names lists the presets.
