@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// restOfTests stands for those that never ran, since their program died.
+const restOfTests = "(the rest, after a crash)"
+
 // cargoTests reads the output of `cargo test`.
 type cargoTests struct {
 	// target is the test program that is running.
@@ -25,6 +28,10 @@ func (c *cargoTests) read(line string, record recorder) {
 		}
 	case line == "running 0 tests" && c.target != "":
 		record(c.target, "", Skipped)
+	case strings.HasPrefix(line, "error: test failed") && c.target != "":
+		record(c.target, "", Failed)
+	case strings.Contains(line, "process didn't exit successfully") && strings.Contains(line, "/deps/") && strings.Contains(line, "(signal: "):
+		record(c.target, restOfTests, Failed)
 	case fields[0] == "test":
 		name, outcome, _ := strings.Cut(strings.TrimPrefix(line, "test "), " ... ")
 		outcome, _, _ = strings.Cut(outcome, ",")

@@ -30,6 +30,8 @@ func (j *javaTests) read(line string, record recorder) {
 	case strings.HasPrefix(line, "Tests run: "):
 		j.readTotals(line, record)
 	case j.class == "":
+	case strings.Contains(line, "The forked VM terminated without"):
+		record(j.class, restOfTests, Failed)
 	case timed && strings.Contains(outcome, "<<<"):
 		j.recordTest(name, Failed, record)
 	case timed:

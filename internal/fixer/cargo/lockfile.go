@@ -29,7 +29,7 @@ func keepFormat(original, updated string) (string, error) {
 	for _, p := range after.Packages {
 		// Format 4 began to percent-encode the names of branches and tags.
 		source, _, _ := strings.Cut(p.Source, "#")
-		if plain, err := url.QueryUnescape(source); err == nil && plain != source && strings.Contains(original, plain) {
+		if plain, err := url.PathUnescape(source); err == nil && plain != source && strings.Contains(original, plain) {
 			body = strings.ReplaceAll(body, source, plain)
 		}
 	}

@@ -83,9 +83,9 @@ func (r *raiser) move(ctx context.Context, name, from, to string, depth int) err
 		if err := r.widen(p, to); err != nil {
 			return err
 		}
-		if err := r.updateWithRoom(ctx, p, to, depth); err != nil {
-			return err
-		}
+	}
+	if err := r.updateWithRoom(ctx, name, from, to, depth); err != nil {
+		return err
 	}
 	if r.workspace.Lock.Find(name, from) != nil {
 		return fixer.Refusal(fmt.Sprintf("cargo keeps %s %s, since a dependency does not accept %s", name, from, to))
@@ -98,9 +98,13 @@ func (r *raiser) dependentsOf(p *cargo.Package) []*cargo.Package {
 }
 
 // updateWithRoom also moves the crates that are locked below what the new version needs.
-func (r *raiser) updateWithRoom(ctx context.Context, p *cargo.Package, to string, depth int) error {
+func (r *raiser) updateWithRoom(ctx context.Context, name, from, to string, depth int) error {
 	conflict := regexp.MustCompile("(?s)versions that meet the requirements `([^`]+)`.*?previously selected package `(\\S+) v([^` ]+)")
 	for {
+		p := r.workspace.Lock.Find(name, from)
+		if p == nil {
+			return nil
+		}
 		said, err := r.update(specOf(p), "--precise", to)
 		match := conflict.FindStringSubmatch(said)
 		if !sandbox.IsFailure(err) || match == nil {
@@ -118,9 +122,6 @@ func (r *raiser) updateWithRoom(ctx context.Context, p *cargo.Package, to string
 		}
 		if err := r.move(ctx, locked.Name, locked.Version, version, depth+1); err != nil {
 			return err
-		}
-		if r.workspace.Lock.Find(p.Name, p.Version) == nil {
-			return nil
 		}
 	}
 }
