@@ -10,7 +10,7 @@ import (
 )
 
 // ErrNoMaven means that Maven cannot run.
-var ErrNoMaven = errors.New("mvn and java are not on PATH; install Maven 3.6 or newer and a JDK")
+var ErrNoMaven = errors.New("mvn and java are not on PATH; install Maven 3 and a JDK")
 
 // JavaHome returns the directory of the Java that Maven would use.
 func JavaHome() (string, error) {

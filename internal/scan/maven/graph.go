@@ -48,6 +48,8 @@ type graph struct {
 	byKey map[key]*Node
 	// ranges are hard requirements. They outweigh nearness.
 	ranges map[key][]string
+	// outranged are the nodes that a range ruled out.
+	outranged []*Node
 }
 
 func (r *resolver) resolve(ctx context.Context, root *model) []*Node {
@@ -66,11 +68,11 @@ func (r *resolver) resolve(ctx context.Context, root *model) []*Node {
 }
 
 func (g *graph) walk(ctx context.Context) {
-	g.nodes, g.byKey = nil, map[key]*Node{}
+	g.nodes, g.outranged, g.byKey = nil, nil, map[key]*Node{}
 	for _, d := range g.root.dependencies {
 		g.offer(nil, d)
 	}
-	for done, depth := 0, 0; done < len(g.nodes); depth++ {
+	for done, depth := 0, 0; done < len(g.nodes) || g.readmit(); depth++ {
 		level := g.nodes[done:]
 		done = len(g.nodes)
 		var group errgroup.Group
@@ -93,10 +95,26 @@ func (g *graph) offer(parent *Node, d dependency) {
 	if IsRange(d.version()) && !slices.Contains(g.ranges[d.key], d.version()) {
 		g.ranges[d.key] = append(g.ranges[d.key], d.version())
 	}
-	if g.byKey[d.key] == nil && (IsRange(d.version()) || inAll(g.ranges[d.key], d.version())) {
-		n := &Node{Coordinates: d.sources[0].Coordinates, Type: d.kind, Classifier: d.classifier, Sources: d.sources, Parent: parent, dependency: d}
-		g.byKey[d.key], g.nodes = n, append(g.nodes, n)
+	if g.byKey[d.key] != nil {
+		return
 	}
+	n := &Node{Coordinates: d.sources[0].Coordinates, Type: d.kind, Classifier: d.classifier, Sources: d.sources, Parent: parent, dependency: d}
+	if IsRange(n.Version) || inAll(g.ranges[d.key], n.Version) {
+		g.byKey[d.key], g.nodes = n, append(g.nodes, n)
+	} else {
+		g.outranged = append(g.outranged, n)
+	}
+}
+
+// readmit takes back the nodes whose range came from a version that has lost since.
+func (g *graph) readmit() (found bool) {
+	for _, n := range g.outranged {
+		if g.byKey[n.key] == nil {
+			g.byKey[n.key], g.nodes, found = n, append(g.nodes, n), true
+			delete(g.ranges, n.key)
+		}
+	}
+	return found
 }
 
 func (g *graph) load(ctx context.Context, n *Node) error {

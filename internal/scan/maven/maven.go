@@ -63,7 +63,10 @@ func (r *Repository) builds(files tree.Tree, scope string) []*resolver {
 			builds = append(builds, res)
 		}
 	}
-	return slices.DeleteFunc(builds, func(res *resolver) bool { return len(res.modules) > 0 && owners[res.modules[0].File] != res })
+	return slices.DeleteFunc(builds, func(res *resolver) bool {
+		inScope := slices.ContainsFunc(res.modules, func(pom *Element) bool { return tree.Within(pom.File, scope) })
+		return len(res.modules) > 0 && (owners[res.modules[0].File] != res || !inScope)
+	})
 }
 
 // isMaterial reports whether a POM lies in another's sources or output, as templates and plugins' tests do.

@@ -16,7 +16,7 @@ import (
 func scoped(artifact, scope string) string { return On(artifact, Tag("scope", scope)) }
 
 func profile(activation, content string) string {
-	return Tag("profile", Tag("id", fmt.Sprint(len(activation))), Tag("activation", activation), content)
+	return Tag("profile", Tag("id", activation[1:4]), Tag("activation", activation), content)
 }
 
 func published() map[string][]string {
