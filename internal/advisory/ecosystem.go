@@ -80,7 +80,8 @@ func (r Record) about(pkg Package) []Affected {
 	var found []Affected
 	for _, release := range slices.Compact([]string{release, extended(release)}) {
 		for _, a := range r.Affected {
-			if releaseOf(a.Package.Ecosystem) == release && NormalName(pkg.Ecosystem, a.Package.Name) == name {
+			isFlaw := a.Database.Informational == "" || a.Database.Informational == "unsound"
+			if isFlaw && releaseOf(a.Package.Ecosystem) == release && NormalName(pkg.Ecosystem, a.Package.Name) == name {
 				found = append(found, a)
 			}
 		}

@@ -103,6 +103,21 @@ func (x *Index) Knows(id string) bool {
 	return err == nil && len(records) > 0
 }
 
+// PackagesFrom returns the packages that have records and whose names begin with start.
+func (x *Index) PackagesFrom(start string) []string {
+	var names []string
+	prefix := []byte(packagePrefix + start)
+	_ = x.db.View(func(tx *bolt.Tx) error { // it fails only once it is closed
+		cursor := tx.Bucket([]byte(bucketName)).Cursor()
+		for k, _ := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, _ = cursor.Next() {
+			name, _, _ := bytes.Cut(k[len(packagePrefix):], []byte{0})
+			names = append(names, string(name))
+		}
+		return nil
+	})
+	return slices.Compact(names)
+}
+
 // Details returns the long description of the record with this ID, or "". The index leaves those in the archive.
 func (x *Index) Details(id string) string {
 	files, _ := recordsInArchive(x.archive) // it was read to make the index

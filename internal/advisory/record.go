@@ -70,6 +70,8 @@ type Event struct {
 // Specific holds the well-known fields of OSV's free-form objects.
 type Specific struct {
 	Severity string `json:"severity,omitempty"`
+	// Informational is RustSec's word for a record that is not about a vulnerability.
+	Informational string `json:"informational,omitempty"`
 	// Urgency is Debian's word for a severity.
 	Urgency string   `json:"urgency,omitempty"`
 	Imports []Import `json:"imports,omitempty"`

@@ -9,6 +9,8 @@ type Package struct {
 	// Source and SourceVersion are what a distribution built it from, and files its advisories under.
 	Source        string `json:"source,omitempty"`
 	SourceVersion string `json:"source_version,omitempty"`
+	// Distributed means that it is part of a distribution's package, whose advisories judge it.
+	Distributed bool `json:"distributed,omitempty"`
 	// Path is the file that records it.
 	Path  string   `json:"path"`
 	Image *InImage `json:"image,omitempty"`

@@ -34,6 +34,8 @@ type Image struct {
 	IndexDigest string
 
 	release func()
+	// layersOf may be nil. It returns the diff IDs of another image, or nil.
+	layersOf func(reference string) []string
 }
 
 // Close ends the reading of layers. It may be called on the zero Image.

@@ -114,6 +114,7 @@ func (r Registries) open(ctx context.Context, reference name.Reference, platform
 		s.close()
 		return Image{}, err
 	}
+	img.layersOf = r.baseFinder(ctx, reference.Context().Registry, platform)
 	if img.release = s.close; top.MediaType.IsIndex() {
 		img.IndexDigest = top.Digest.String()
 	}

@@ -22,7 +22,9 @@ func (s Scanner) Match(ctx context.Context, packages []finding.Package, result *
 	result.Packages = append(result.Packages, packages...)
 	byEcosystem := map[string][]finding.Package{}
 	for _, p := range packages {
-		byEcosystem[p.Ecosystem] = append(byEcosystem[p.Ecosystem], p)
+		if !p.Distributed {
+			byEcosystem[p.Ecosystem] = append(byEcosystem[p.Ecosystem], p)
+		}
 	}
 	var found []finding.Finding
 	for _, ecosystem := range slices.Sorted(maps.Keys(byEcosystem)) {
