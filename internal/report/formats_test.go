@@ -13,19 +13,19 @@ import (
 )
 
 func sampleScan() scan.Result {
-	base := finding.Finding{ID: "GO-1", Aliases: []string{"CVE-1"}, Package: "example.com/lib", Version: "v2.0.0+incompatible", Path: "a b/go.mod", Projects: []string{"a b"}}
+	base := finding.Finding{ID: "GO-1", Aliases: []string{"CVE-1"}, Ecosystem: "Go", Package: "example.com/lib", Version: "v2.0.0+incompatible", Path: "a b/go.mod", Projects: []string{"a b"}}
 	scored, uncalled := base, base
 	scored.ID, scored.Score, scored.Severity, scored.FixedIn, scored.Line = "GO-2", 9.8, finding.Critical, "v2.0.1", 4
 	uncalled.ID, uncalled.Reachability = "GO-3", finding.NotCalled
 	return scan.Result{
-		Findings: []finding.Finding{base, scored, uncalled}, Projects: []scan.Project{{Dir: "a b", Name: "example.com/app"}},
+		Findings: []finding.Finding{base, scored, uncalled}, Projects: []scan.Project{{Ecosystem: "Go", Dir: "a b", Name: "example.com/app"}},
 		Ignored:    []scan.Ignored{{Explained: finding.Explained{Finding: base, Reason: "r"}}, {Explained: finding.Explained{Finding: scored, Reason: "r"}, By: scan.ByVEX}},
 		NotChecked: []scan.NotChecked{{Ecosystem: "npm", Path: "package.json"}},
 	}
 }
 
 func TestSARIFKeepsToItsSchema(t *testing.T) {
-	for _, result := range []scan.Result{{}, sampleScan()} {
+	for _, result := range []scan.Result{{}, sampleScan(), sampleImageScan()} {
 		var out bytes.Buffer
 		if err := SARIF(&out, result, scan.Options{Scope: "."}, "v1"); err != nil {
 			t.Fatal(err)

@@ -17,7 +17,7 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// SARIF writes a scan as SARIF 2.1.0. Paths start at the root of the repository.
+// SARIF writes a scan as SARIF 2.1.0. Paths start at the root of the repository or image.
 func SARIF(w io.Writer, result scan.Result, options scan.Options, version string) error {
 	run := sarifRun(version)
 	for _, f := range result.Findings {
@@ -67,7 +67,7 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 		properties.Add("security-severity", fmt.Sprintf("%.1f", f.Score)) // GitHub ranks by it
 	}
 	run.AddRule(f.ID).WithDescription(text.Line(cmp.Or(f.Summary, f.ID))).
-		WithHelpURI("https://osv.dev/vulnerability/" + url.PathEscape(f.ID)).WithProperties(properties)
+		WithHelpURI(advisoryURL(f.ID)).WithProperties(properties)
 
 	message := fmt.Sprintf("%s %s has %s. ", f.Package, f.Version, strings.Join(f.Names(), ", "))
 	if f.FixedIn != "" {
@@ -78,6 +78,12 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 	if f.Reachability != "" {
 		message += " Reachability: " + string(f.Reachability) + "."
 	}
+	if f.Dev {
+		message += " Only development needs it."
+	}
+	if f.Image != nil && layerOf(*f.Image) != "" {
+		message += " It lies in " + layerOf(*f.Image) + "."
+	}
 	level := "error"
 	if f.Reachability.Unreachable() || f.Severity == finding.Low {
 		level = "note"
@@ -86,6 +92,10 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 	}
 	file := options.InTree(f.Path)
 	result := run.CreateResultForRule(f.ID).WithLevel(level).WithMessage(sarifMessage(message)).AddLocation(sarifLocation(file, f.Line))
-	result.PartialFingerprints = map[string]string{"caulk/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(file+"\x00"+f.Package+"\x00"+f.ID)))}
+	identity := file + "\x00" + f.Package + "\x00" + f.ID
+	if f.Ecosystem == "npm" || f.Ecosystem == "crates.io" { // one lockfile can hold several versions
+		identity += "\x00" + f.Version
+	}
+	result.PartialFingerprints = map[string]string{"caulk/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))}
 	return result
 }

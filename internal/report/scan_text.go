@@ -5,22 +5,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
-	"github.com/caulk-project/caulk/internal/text"
 )
 
-// An old Go has a hundred findings and one remedy.
-const mostGoRows = 8
+// An old Go, or an old package of a distribution, has a hundred findings and one remedy.
+const mostFindingRows = 8
 
-// Scan prints a scan's findings by package. Unless all is set, Go's own are cut short.
+// Scan prints a scan's findings by package, and an image's first by layer. Unless all is
+// set, those of Go itself and of a distribution's packages are cut short.
 func (t Terminal) Scan(result scan.Result, all bool) {
-	for _, group := range groupByPlace(result.Findings) {
-		t.place(group, all)
-		t.Blank()
+	for _, layer := range groupByLayer(result.Findings) {
+		t.layer(layer[0].Image)
+		for _, group := range groupByPlace(layer) {
+			t.place(group, all)
+			t.Blank()
+		}
 	}
 	t.ignored(result.Ignored)
 	t.notChecked(result.NotChecked)
@@ -28,9 +30,23 @@ func (t Terminal) Scan(result scan.Result, all bool) {
 }
 
 func groupByPlace(findings []finding.Finding) [][]finding.Finding {
-	compare := func(a, b finding.Finding) int {
-		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(displayName(a.Package), displayName(b.Package)), strings.Compare(a.Version, b.Version))
+	return groupBy(findings, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(titleOf(a), titleOf(b)), strings.Compare(a.Version, b.Version))
+	})
+}
+
+func isGo(f finding.Finding) bool { return f.Ecosystem == "Go" && gomod.IsGo(f.Package) }
+
+func isOS(f finding.Finding) bool { return f.Image != nil && f.Image.Kind.IsOS() }
+
+func titleOf(f finding.Finding) string {
+	if isGo(f) {
+		return displayName(f.Package)
 	}
+	return f.Package
+}
+
+func groupBy(findings []finding.Finding, compare func(a, b finding.Finding) int) [][]finding.Finding {
 	var groups [][]finding.Finding
 	for _, f := range slices.SortedStableFunc(slices.Values(findings), compare) {
 		if last := len(groups) - 1; last >= 0 && compare(groups[last][0], f) == 0 {
@@ -51,23 +67,36 @@ func location(f finding.Finding) string {
 
 func origin(f finding.Finding) string {
 	switch {
-	case gomod.IsGo(f.Package):
+	case f.Image != nil:
+		return originInImage(f)
+	case isGo(f):
 		return ""
 	case len(f.Via) == 2:
 		return "a direct dependency"
 	case len(f.Via) > 2:
 		return "through " + strings.Join(f.Via[1:len(f.Via)-1], " → ")
 	}
-	return "an indirect dependency"
+	if f.Ecosystem == "Go" && f.Line > 0 { // go.mod marks it so, where other files may just not tell
+		return "an indirect dependency"
+	}
+	return ""
 }
 
 func (t Terminal) place(findings []finding.Finding, all bool) {
 	first := findings[0]
-	remark := strings.Trim(origin(first)+"; "+first.Note, "; ")
+	remarks := []string{origin(first), first.Note}
+	if first.Dev {
+		remarks = append(remarks, "for development only")
+	}
+	remark := strings.Join(slices.DeleteFunc(remarks, func(s string) bool { return s == "" }), "; ")
 	if remark != "" {
 		remark = "(" + remark + ")"
 	}
-	t.Line("", Cell{Bold, displayName(first.Package) + " " + first.Version}, Cell{Plain, "in " + location(first)}, Cell{Dim, remark})
+	where := "in " + location(first)
+	if isOS(first) {
+		where = "of " + strings.Replace(first.Ecosystem, ":", " ", 1)
+	}
+	t.Line("", Cell{Bold, titleOf(first) + " " + first.Version}, Cell{Plain, where}, Cell{Dim, remark})
 	urgency := func(f finding.Finding) int {
 		return slices.Index([]finding.Reachability{finding.ReachUnknown, finding.Called}, f.Reachability)
 	}
@@ -75,14 +104,18 @@ func (t Terminal) place(findings []finding.Finding, all bool) {
 		return cmp.Or(urgency(b)-urgency(a), cmp.Compare(b.Severity, a.Severity), strings.Compare(b.ID, a.ID))
 	})
 	hidden := 0
-	if gomod.IsGo(first.Package) && !all && len(findings) > mostGoRows+1 {
-		findings, hidden = findings[:mostGoRows], len(findings)-mostGoRows
+	if (isGo(first) || isOS(first)) && !all && len(findings) > mostFindingRows+1 {
+		findings, hidden = findings[:mostFindingRows], len(findings)-mostFindingRows
 	}
 	reachTitle := ""
 	if first.Reachability != "" {
 		reachTitle = "REACH"
 	}
-	rows := [][]Cell{Heading("ID", "CVE", "SEVERITY", "FIXED IN", reachTitle, "SUMMARY")}
+	cveTitle := ""
+	if slices.ContainsFunc(findings, func(f finding.Finding) bool { return cveOf(f) != "" }) {
+		cveTitle = "CVE"
+	}
+	rows := [][]Cell{Heading("ID", cveTitle, "SEVERITY", "FIXED IN", reachTitle, "SUMMARY")}
 	for _, f := range findings {
 		reach := Cell{Dim, string(f.Reachability)}
 		if f.Reachability == finding.Called {
@@ -136,35 +169,4 @@ func (t Terminal) notChecked(files []scan.NotChecked) {
 		t.Line("  ", Cell{Text: fmt.Sprintf("%s (%s): %s", file.Path, file.Ecosystem, file.Reason)})
 	}
 	t.Blank()
-}
-
-func (t Terminal) scanTotals(result scan.Result) {
-	if len(result.Projects) == 0 {
-		t.Textf(Bold, "Nothing was checked.")
-		if len(result.NotChecked) == 0 {
-			t.Textf(Plain, "There is no go.mod here; name the directory of a Go project.")
-		}
-		return
-	}
-	fixable := len(finding.Select(result.Findings, func(f finding.Finding) bool { return f.FixedIn != "" }))
-	switch {
-	case len(result.Findings) > 0:
-		t.Textf(Bold, "%s, %d with a fixed version. `caulk fix` makes and proves the upgrades.", text.Count(len(result.Findings), "finding"), fixable)
-	case len(result.NotChecked) > 0:
-		t.Textf(Bold, "No findings in what was checked.")
-	default:
-		t.Textf(Green, "No findings.")
-	}
-	dependencies := 0
-	var releases []string
-	for _, project := range result.Projects {
-		dependencies += project.Dependencies
-		if release := fmt.Sprintf("%s (%s)", project.Go, project.GoFrom); !slices.Contains(releases, release) {
-			releases = append(releases, release)
-		}
-	}
-	for _, snapshot := range result.Advisories {
-		t.Textf(Dim, "Checked %s, %s and Go %s against %d advisories as of %s.", text.Count(len(result.Projects), "module"),
-			text.Count(dependencies, "requirement"), text.List(releases, 2), snapshot.Records, snapshot.AsOf.Format(time.DateOnly))
-	}
 }

@@ -22,16 +22,12 @@ const ByVEX = "vex"
 // setAside sorts findings into the result. One is ignored only if every
 // project that has it ignores it.
 func (s Scanner) setAside(findings []finding.Finding, result *Result) {
-	names := map[string]string{}
-	for _, project := range result.Projects {
-		names[project.Dir] = project.Name
-	}
 	for _, f := range findings {
 		var ignored Ignored
 		remaining := slices.DeleteFunc(slices.Clone(f.Projects), func(project string) bool {
 			excuse, ok := s.byEntry(f, project, result)
 			if !ok {
-				excuse, ok = byVEX(s.VEX, f, names[project])
+				excuse, ok = byVEX(s.VEX, f, result.ProjectOf(f, project).Name)
 			}
 			if ok {
 				ignored = excuse

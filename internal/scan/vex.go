@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +14,8 @@ import (
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/scan/purl"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -28,6 +30,9 @@ type Statement struct {
 	Clears bool      `json:"clears"`
 	Reason string    `json:"reason"`
 	Time   time.Time `json:"time"`
+
+	// ofImage means that the product is the image being scanned.
+	ofImage bool
 }
 
 // ReadVEX reads OpenVEX documents, and returns their statements, oldest first.
@@ -94,29 +99,81 @@ func byVEX(statements []Statement, f finding.Finding, project string) (Ignored, 
 	return Ignored{}, false
 }
 
-func (s Statement) covers(f finding.Finding, project string) bool {
-	isPackage := func(purl string) bool {
-		name, version := splitGoPURL(purl)
-		return strings.EqualFold(name, f.Package) && (version == "" || strings.TrimPrefix(version, "v") == strings.TrimPrefix(f.Version, "v"))
+// ProjectOf returns the project in dir that has f, named after dir if it has no name.
+// A directory can hold one of each ecosystem.
+func (r Result) ProjectOf(f finding.Finding, dir string) Project {
+	found := Project{Dir: dir}
+	for _, project := range r.Projects {
+		if project.Dir == dir && found.Ecosystem != f.Ecosystem {
+			found = project
+		}
 	}
-	product, _ := splitGoPURL(s.Product)
-	isProject := strings.EqualFold(product, project)
-	if len(s.Parts) == 0 {
-		return isProject || isPackage(s.Product)
+	if found.Name == "" {
+		found.Name = path.Join("project", dir)
 	}
-	// A product that is not a package, such as a repository's address, is taken to be this one.
-	return (isProject || !strings.HasPrefix(s.Product, "pkg:")) && slices.ContainsFunc(s.Parts, isPackage)
+	return found
 }
 
-func splitGoPURL(purl string) (name, version string) {
-	rest, isGo := strings.CutPrefix(purl, "pkg:golang/")
-	if end := strings.IndexAny(rest, "?#"); end >= 0 {
-		rest = rest[:end]
+func (s Statement) covers(f finding.Finding, project string) bool {
+	isPackage := func(written string) bool {
+		u, err := purl.Parse(written)
+		return err == nil && namesPackage(u, f)
 	}
-	rest, err := url.PathUnescape(rest)
-	if !isGo || err != nil {
-		return "", ""
+	product, err := purl.Parse(s.Product)
+	isOurs := s.ofImage || err == nil && namesProject(product, f, project)
+	if len(s.Parts) == 0 {
+		return isOurs || isPackage(s.Product)
 	}
-	name, version, _ = strings.Cut(rest, "@")
-	return name, version
+	// A product that is not a package, such as a repository's address, is taken to be this one.
+	return (isOurs || !strings.HasPrefix(strings.ToLower(s.Product), "pkg:")) && slices.ContainsFunc(s.Parts, isPackage)
+}
+
+func namesProject(u purl.URL, f finding.Finding, project string) bool {
+	return (u.Type == "generic" || u.Type == purl.TypeOf(f.Ecosystem)) && purl.Fold(u.Type, u.Name) == purl.Fold(u.Type, project)
+}
+
+// ForImage returns a scanner that also applies the VEX statements whose product is an
+// image with this name, or one of these digests.
+func (s Scanner) ForImage(name string, digests ...string) Scanner {
+	s.VEX = slices.Clone(s.VEX)
+	for i, statement := range s.VEX {
+		product, err := purl.Parse(statement.Product)
+		s.VEX[i].ofImage = err == nil && namesImage(product, name, digests)
+	}
+	return s
+}
+
+// namesImage goes by the digest if there is one, since a statement about one build says nothing of the next.
+func namesImage(u purl.URL, name string, digests []string) bool {
+	if u.Type != "oci" && u.Type != "docker" {
+		return false
+	}
+	if strings.Contains(u.Version, ":") {
+		return slices.Contains(digests, u.Version) || strings.HasSuffix(name, "@"+u.Version)
+	}
+	repository, tag := purl.SplitImage(name)
+	wanted := cmp.Or(u.Version, u.Qualifiers["tag"])
+	return strings.EqualFold(path.Base(u.Name), path.Base(repository)) && (wanted == "" || wanted == cmp.Or(tag, "latest"))
+}
+
+// namesPackage also takes any package that a distribution built from f's.
+func namesPackage(u purl.URL, f finding.Finding) bool {
+	names, version := []string{f.Package}, u.Version
+	if f.Image != nil {
+		names = append(names, f.Image.Binaries...)
+	}
+	source, sourceVersion := u.Upstream()
+	isName := func(name string) bool { return purl.Fold(u.Type, name) == purl.Fold(u.Type, u.Name) }
+	if source == f.Package {
+		version = cmp.Or(sourceVersion, version)
+	} else if !slices.ContainsFunc(names, isName) {
+		return false
+	}
+	plain := func(version string) string {
+		if gomod.IsGo(f.Package) {
+			version = strings.TrimPrefix(version, "go")
+		}
+		return strings.TrimPrefix(strings.TrimPrefix(version, "v"), "0:")
+	}
+	return u.Type == purl.TypeOf(f.Ecosystem) && (version == "" || plain(version) == plain(f.Version))
 }

@@ -5,6 +5,7 @@ package reach
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,9 +36,10 @@ func (a answer) nearerThan(b answer) bool {
 }
 
 // Annotate sets the reachability of each finding. For a project that does not
-// load it is unknown, and the result gets a warning.
+// load it is unknown, and the result gets a warning. Outside Go it is unknown too.
 func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, files tree.Tree, result *scan.Result) error {
-	if len(result.Findings) == 0 {
+	if !Applies(result.Findings) {
+		MarkUnknown(result.Findings)
 		return nil
 	}
 	index, err := scanner.Library.Open(ctx, advisory.Go)
@@ -47,6 +49,9 @@ func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, file
 	inventory := gomod.Read(files, scanner.Scope)
 	nearest := make([]answer, len(result.Findings))
 	for _, project := range result.Projects {
+		if project.Ecosystem != advisory.Go {
+			continue
+		}
 		questions, err := questionsFor(index, result.Findings, project.Dir)
 		if err != nil {
 			return err
@@ -75,10 +80,22 @@ func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, file
 		}
 	}
 	for i, a := range nearest {
-		result.Findings[i].Reachability, result.Findings[i].Trace = a.reachability, a.trace
+		result.Findings[i].Reachability, result.Findings[i].Trace = cmp.Or(a.reachability, finding.ReachUnknown), a.trace
 	}
 	return nil
 }
+
+// Applies reports whether any of findings could be traced. If not, Annotate uses no sandbox.
+func Applies(findings []finding.Finding) bool { return slices.ContainsFunc(findings, isTraceable) }
+
+// MarkUnknown is for findings whose code is not at hand.
+func MarkUnknown(findings []finding.Finding) {
+	for i := range findings {
+		findings[i].Reachability = finding.ReachUnknown
+	}
+}
+
+func isTraceable(f finding.Finding) bool { return f.Ecosystem == advisory.Go && f.Image == nil }
 
 func questionID(finding int) string { return fmt.Sprintf("Q-%d", finding) }
 
@@ -87,6 +104,9 @@ func questionID(finding int) string { return fmt.Sprintf("Q-%d", finding) }
 func questionsFor(index *advisory.Index, findings []finding.Finding, project string) ([]advisory.Record, error) {
 	var questions []advisory.Record
 	for i, f := range findings {
+		if !isTraceable(f) {
+			continue
+		}
 		history, err := index.History(f.Package)
 		if err != nil {
 			return nil, err

@@ -1,0 +1,88 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/text"
+)
+
+func groupByLayer(findings []finding.Finding) [][]finding.Finding {
+	nowhere := &finding.InImage{LayerIndex: -1}
+	return groupBy(findings, func(a, b finding.Finding) int {
+		x, y := cmp.Or(a.Image, nowhere), cmp.Or(b.Image, nowhere)
+		return cmp.Or(cmp.Compare(x.LayerIndex, y.LayerIndex), strings.Compare(x.Layer, y.Layer))
+	})
+}
+
+func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
+
+// layerName counts from 1, and is empty if the layer is not known.
+func layerName(place finding.InImage) string {
+	if place.Layer == "" {
+		return ""
+	}
+	name := shortDigest(place.Layer)
+	if place.LayerIndex >= 0 {
+		name = fmt.Sprintf("%d (%s)", place.LayerIndex+1, name)
+	}
+	switch {
+	case place.FromBase == nil:
+		return name
+	case *place.FromBase:
+		return name + ", from the base image"
+	}
+	return name + ", added to the base"
+}
+
+func instructionOf(place finding.InImage) string {
+	const longest = 160
+	return text.Shorten(text.Line(place.Instruction), longest)
+}
+
+func layerOf(place finding.InImage) string {
+	if layerName(place) == "" {
+		return ""
+	}
+	return strings.TrimSuffix("layer "+layerName(place)+": "+instructionOf(place), ": ")
+}
+
+func (t Terminal) layer(place *finding.InImage) {
+	if place != nil && layerName(*place) != "" {
+		t.Line("", Cell{Yellow, "Layer " + layerName(*place)}, Cell{Dim, instructionOf(*place)})
+		t.Blank()
+	}
+}
+
+func originInImage(f finding.Finding) string {
+	switch place := f.Image; {
+	case len(place.Binaries) > 0 && !slices.Equal(place.Binaries, []string{f.Package}):
+		return "installed as " + text.List(place.Binaries, 4)
+	case place.Program != "" && place.Program != f.Package:
+		return strings.TrimSpace("built from " + place.Program + " " + place.ProgramVersion)
+	}
+	return ""
+}
+
+// imageAdvice says where the fixable findings come from, and what to do.
+func (t Terminal) imageAdvice(fixable []finding.Finding, isScanned bool) {
+	base, own := 0, 0
+	for _, f := range fixable {
+		switch {
+		case f.Image == nil || f.Image.FromBase == nil:
+		case *f.Image.FromBase:
+			base++
+		default:
+			own++
+		}
+	}
+	if base+own > 0 {
+		t.Textf(Plain, "Of those, the base image brings %d, and the layers added to it %d.", base, own)
+	} else if isScanned {
+		t.Textf(Plain, "`--base IMAGE` tells which of them come from the base.")
+	}
+	t.Textf(Plain, "`caulk fix DIR`, on the directory with its Dockerfile, makes the changes and proves them by a rebuild.")
+}
