@@ -30,11 +30,14 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == wire.GuestCommand {
 		os.Exit(guest.Main())
 	}
+	if len(os.Args) > 2 && os.Args[1] == peakCommand {
+		os.Exit(printPeak(os.Args[2:]))
+	}
 	var b bench
 	flag.StringVar(&b.caulk, "caulk", "bin/caulk", "the binary to measure")
-	flag.StringVar(&b.advisories, "advisories", "", "a folder with Go/all.zip")
+	flag.StringVar(&b.advisories, "advisories", "", "a folder with <Ecosystem>/all.zip: Go, and for image and remedies also Debian, npm and Maven")
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
-	only := flag.String("only", "scan,sandbox,fix,triage,fuzz", "the benchmarks to run")
+	only := flag.String("only", "scan,image,sandbox,fix,remedies,triage,fuzz", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -56,7 +59,9 @@ func (b *bench) run(names []string) (err error) {
 	}
 	fmt.Println("| Measure | caulk | Peer | Ratio | Goal |\n|---|---|---|---|---|")
 	for _, name := range names {
-		benchmark := map[string]func() error{"scan": b.scan, "sandbox": b.sandbox, "fix": b.fix, "triage": b.triage, "fuzz": b.fuzz}[name]
+		benchmark := map[string]func() error{
+			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz,
+		}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)
 		}

@@ -13,14 +13,29 @@ import (
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 )
 
-func (b *bench) scan() error {
-	peerData := filepath.Join(b.scratch, "peer")
-	for _, name := range []string{"osv-scanner", "osv-scalibr"} { // the folder's name depends on the version
-		if err := os.CopyFS(filepath.Join(peerData, name, "Go"), os.DirFS(filepath.Join(b.advisories, "Go"))); err != nil {
-			return err
+// shareAdvisories copies some ecosystems' advisories, and returns the copy and
+// the environment in which osv-scanner reads the same files.
+func (b *bench) shareAdvisories(ecosystems ...string) (dir, peerEnv string, err error) {
+	parent, err := os.MkdirTemp(b.scratch, "advisories-")
+	if err != nil {
+		return "", "", err
+	}
+	dir = filepath.Join(parent, "osv-scanner")
+	for _, name := range ecosystems {
+		if err := os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(b.advisories, name))); err != nil {
+			return "", "", fmt.Errorf("copying the %s advisories: %w", name, err)
 		}
 	}
-	env := []string{"CAULK_HOME=" + filepath.Join(b.scratch, "scan"), "OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=" + peerData}
+	// The folder's name depends on the version.
+	return dir, "OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=" + parent, os.Symlink(dir, filepath.Join(parent, "osv-scalibr"))
+}
+
+func (b *bench) scan() error {
+	_, peerEnv, err := b.shareAdvisories("Go")
+	if err != nil {
+		return err
+	}
+	env := []string{"CAULK_HOME=" + filepath.Join(b.scratch, "scan"), peerEnv}
 	medians, err := race(2, 15,
 		func() (sample, error) {
 			return execute(b.repository, env, true, b.caulk, "scan", ".", "--advisories", b.advisories, "--format", "json")
@@ -40,8 +55,11 @@ func (b *bench) scan() error {
 type peerReport struct {
 	Results []struct {
 		Packages []struct {
-			Package struct{ Name, Ecosystem string }
-			Groups  []struct{ IDs []string }
+			Package struct {
+				Name, Version, Ecosystem string
+				Installed                string `json:"os_package_name"`
+			}
+			Groups []struct{ IDs []string }
 		}
 	}
 }
