@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/doctor"
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -19,10 +21,20 @@ func (a *app) doctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level")
-	with := choiceFlag(cmd, "with", "", "also try the tools that hunting in C, C++ and Rust needs", "clang")
+	with := cmd.Flags().StringSlice("with", nil, "also require these `tools`: clang, for hunting in C, C++ and Rust; buildah, for Dockerfiles")
 	install := cmd.Flags().Bool("install", false, "install what is missing, saying first what will be run")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
-		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels(), Clang: with.value != ""}
+		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels()}
+		for _, tool := range *with {
+			switch strings.ToLower(tool) {
+			case "clang":
+				d.Clang = true
+			case "buildah":
+				d.Buildah = true
+			default:
+				return fault.Input("--with %q: choose from clang, buildah", tool)
+			}
+		}
 		if only.value != "" {
 			d.Levels = []sandbox.Level{sandbox.Level(only.value)}
 		}
@@ -45,7 +57,7 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func (a *app) presentChecks(checks []doctor.Check, format *choice) error {
-	healthy := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return !c.OK })
+	healthy := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return !c.OK && !c.Optional })
 	err := a.present(format, struct {
 		schema
 		OK     bool           `json:"ok"`
@@ -55,6 +67,8 @@ func (a *app) presentChecks(checks []doctor.Check, format *choice) error {
 			status := proof.Failed
 			if check.OK {
 				status = proof.Passed
+			} else if check.Optional {
+				status = proof.Skipped
 			}
 			t.Line("", report.Mark(status), report.Cell{Style: report.Bold, Text: check.Name + ":"}, report.Cell{Text: check.Detail})
 			t.Block("    ", report.Yellow, check.Remedy)

@@ -72,12 +72,13 @@ type huntFlags struct {
 
 func (a *app) huntCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "hunt [DIR]",
+		Use:   "hunt [DIR|DOCKERFILE]",
 		Short: "Fuzz a project, and list its distinct, reproducible bugs",
 		Long: `Build a project's harnesses with sanitizers, fuzz them offline under gVisor, and
 confirm each crash in a fresh sandbox. It takes Go's Fuzz functions and cargo-fuzz
 crates as they are, and C and C++ from fuzz.build in caulk.yaml or an OSS-Fuzz
-build.sh; ` + "`caulk init`" + ` writes one.
+build.sh; ` + "`caulk init`" + ` writes one. Given a Dockerfile, it hunts in that file's
+directory, on the image that it builds.
 
 The directory is not changed. The exit status is 1 if a new bug is confirmed.`,
 		Example: `  caulk hunt . --time 1h --background
@@ -186,7 +187,9 @@ func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Reque
 		return hunt.Pipeline{}, err
 	}
 	access, err := f.egress.access(ctx, a.settings.Egress)
-	return hunt.Pipeline{Manager: manager, Agency: agency, Access: access, Roots: a.roots(access), Mirrors: a.dirs.Mirrors(), Version: version(), Show: a.emit()}, err
+	roots := a.roots(access)
+	roots.Level, roots.Limits = request.BuildIsolation, request.Limits
+	return hunt.Pipeline{Manager: manager, Agency: agency, Access: access, Roots: roots, Mirrors: a.dirs.Mirrors(), Version: version(), Show: a.emit()}, err
 }
 
 func (a *app) finishHunt(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, request hunt.Request, format *choice) error {

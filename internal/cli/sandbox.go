@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/caulk-project/caulk/internal/egress"
@@ -88,18 +88,13 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 	gate := egress.NewGate(access.Policy, egress.HostNetwork(), egress.Journal(keep, func(message string) { a.emit().Warnf("%s", message) }))
 	defer gate.Close()
 	roots := a.roots(access)
-	roots.Level, roots.LogEgress = level, egress.Journal(keep, func(string) {}) // a refused pull is an error anyway
-	root, err := f.root.prepare(ctx, roots)
+	roots.Level, roots.Limits, roots.LogEgress = level, limits, egress.Journal(keep, func(string) {}) // a refusal shows in the error
+	list := sync.OnceValues(func() (tree.Tree, error) { return git.Files(ctx, ".") })
+	go func() { _, _ = list() }() // while the sandbox starts
+	root, err := f.root.prepare(ctx, roots, list)
 	if err != nil {
 		return err
 	}
-
-	var files tree.Tree
-	var listing errgroup.Group
-	listing.Go(func() (err error) {
-		files, err = git.Files(ctx, ".")
-		return err
-	})
 	here, _ := os.Getwd() // listing it reports a failure
 	rust := slices.ContainsFunc(slices.Concat(a.settings.Egress.Presets, f.egress.Presets), func(name string) bool { return strings.EqualFold(name, "cargo") })
 	box, err := a.sandboxes().Start(ctx, sandbox.Spec{
@@ -110,7 +105,8 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 		return err
 	}
 	defer box.Close()
-	if err := listing.Wait(); err != nil {
+	files, err := list()
+	if err != nil {
 		return err
 	}
 	if err := box.Put(files.Edits()); err != nil {

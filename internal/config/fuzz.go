@@ -2,13 +2,9 @@ package config
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/caulk-project/caulk/internal/fault"
-	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Fuzz says how a project is built for hunting, and what is known about it.
@@ -77,39 +73,4 @@ func (s *Source) UnmarshalYAML(node *yaml.Node) error {
 		return atLine(node, errors.New("source needs `url:`, a git repository or a directory, and may have `ref:`"))
 	}
 	return nil
-}
-
-// Root says what a project's sandboxes run on. The zero value is the host's system.
-type Root struct {
-	// Packages are Debian's.
-	Packages []string `yaml:"packages" json:"packages,omitempty"`
-	Image    string   `yaml:"image" json:"image,omitempty"`
-}
-
-// IsHost reports whether the project names no root of its own.
-func (r Root) IsHost() bool { return r.Image == "" && len(r.Packages) == 0 }
-
-// packageName matches no option, pattern, path or request to remove a package.
-var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
-
-// CheckPackages makes sure that each name is that of a Debian package.
-func CheckPackages(names []string) error {
-	for _, name := range names {
-		if !packageName.MatchString(name) {
-			return fault.Input("packages: %q is not the name of a Debian package; write names such as zlib1g-dev", text.Shorten(name, 80))
-		}
-	}
-	return nil
-}
-
-// normalized also takes several packages in one entry.
-func (r Root) normalized(file string) (Root, error) {
-	r.Packages = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(r.Packages, " "), ",", " ")))
-	if err := CheckPackages(r.Packages); err != nil {
-		return r, fault.Input("%s: %w", file, err)
-	}
-	if r.Image = strings.TrimSpace(r.Image); r.Image != "" && len(r.Packages) > 0 {
-		return r, fault.Input("%s: both image and packages are set; keep one, or install the packages in the image", file)
-	}
-	return r, nil
 }

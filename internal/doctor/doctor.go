@@ -24,6 +24,8 @@ type Check struct {
 	Detail string `json:"detail"`
 	// Remedy says what to do about a failure.
 	Remedy string `json:"remedy,omitempty"`
+	// Optional means that a failure leaves the machine healthy.
+	Optional bool `json:"optional,omitempty"`
 
 	install []installStep
 }
@@ -34,6 +36,8 @@ type Doctor struct {
 	Levels  []sandbox.Level
 	// Clang asks for the tools that hunting in C, C++ and Rust needs.
 	Clang bool
+	// Buildah makes it a failure that Dockerfiles cannot be built.
+	Buildah bool
 }
 
 // Examine runs every check. Each level is judged by really using it.
@@ -41,6 +45,13 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 	checks := []Check{checkGo(ctx), checkGit(ctx)}
 	for _, level := range d.Levels {
 		checks = append(checks, d.checkLevel(ctx, level))
+	}
+	if runtime.GOOS == "linux" || d.Buildah {
+		check := d.checkBuildah(ctx)
+		if check.Optional = !d.Buildah; check.Optional {
+			check.install = nil
+		}
+		checks = append(checks, check)
 	}
 	if d.Clang {
 		checks = append(checks, d.checkClang(ctx))

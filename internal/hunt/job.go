@@ -143,9 +143,9 @@ func (j *job) shop(ctx context.Context) (fuzz.Workshop, error) {
 		if needed == nil { // a harness is about to be written
 			needed = j.languageFor(nil).Packages()
 		}
-		roots := j.Roots
-		roots.Level, roots.Emit, roots.LogEgress = j.BuildIsolation, j.emit, j.logEgress
-		j.workshop.Root, j.rootErr = roots.ForRun(ctx, j.dir, target.Settings.Root, needed)
+		roots := j.Roots // no model has a hand in a root
+		roots.Level, roots.Limits, roots.Emit, roots.LogEgress = j.asked, j.Limits, j.emit, j.logEgress
+		j.workshop.Root, j.rootErr = roots.ForRun(ctx, j.dir, j.Settings.RootFor(j.Scope), needed)
 	})
 	return j.workshop, j.rootErr
 }

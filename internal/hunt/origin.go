@@ -40,6 +40,7 @@ type Origin struct {
 
 // Open reads the target that the operator named, and makes sure that it has something to hunt with.
 func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator) (Origin, tree.Tree, error) {
+	dir, dockerfile := splitDockerfile(dir)
 	checkout, files, err := git.Open(ctx, dir)
 	if err != nil {
 		return Origin{}, files, err
@@ -51,10 +52,16 @@ func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator
 	if len(operator.Repositories) > 0 {
 		o.Settings = operator.Apply(checkout.Name(ctx), o.Settings)
 	}
+	if dockerfile != "" {
+		o.useDockerfile(dockerfile)
+	}
 	if o.Settings.Source.URL != "" {
-		if o, files, err = p.dropIn(ctx, o, files); err != nil {
-			return o, files, err
-		}
+		o, files, err = p.dropIn(ctx, o, files)
+	} else if recipe, is := o.ossFuzzRecipe(files); is {
+		o, files, err = p.fromImage(ctx, o, files, recipe)
+	}
+	if err != nil {
+		return o, files, err
 	}
 	target := o.target(files)
 	if missing := target.Unmatched(); len(missing) > 0 {

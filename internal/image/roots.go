@@ -1,9 +1,10 @@
 // Package image makes the root file systems that repositories ask for, from OCI
-// images and from Debian packages.
+// images, Dockerfiles and Debian packages.
 package image
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 const (
 	imageKind    = "image:"
 	localKind    = "local-image:"
+	builtKind    = "dockerfile:"
 	packagesKind = "packages:"
 )
 
@@ -27,8 +29,12 @@ const prepareTimeout = time.Hour
 // Roots prepares roots, and keeps them with the manager for later runs.
 type Roots struct {
 	Manager *sandbox.Manager
-	// Level is that of the sandbox for packages' maintainer scripts.
+	// Level is that of the sandboxes for Dockerfiles and packages' maintainer scripts.
 	Level sandbox.Level
+	// Limits are a Dockerfile's.
+	Limits sandbox.Limits
+	// Build is package build's Root, or nil where no Dockerfile is expected.
+	Build func(context.Context, Roots, Recipe) (root sandbox.Root, bases map[string]string, _ error)
 	// Policy names the private addresses that a pull may reach, and denies public ones.
 	Policy egress.Policy
 	// Mirrors are as in Registries.
@@ -38,12 +44,14 @@ type Roots struct {
 	Emit      run.Emit
 }
 
-// Prepare returns the root that untrusted settings ask for. The packages in
+// Prepare returns the image or packages that untrusted settings ask for. The packages in
 // also are added to a root of packages, and to no other.
 func (r Roots) Prepare(ctx context.Context, root config.Root, also []string) (sandbox.Root, error) {
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
 	switch {
+	case root.IsBuilt():
+		return sandbox.Root{}, errors.New("a Dockerfile's root needs its files")
 	case root.Image != "":
 		return r.pull(ctx, root.Image)
 	case len(root.Packages) > 0:

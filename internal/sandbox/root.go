@@ -28,12 +28,14 @@ type Root struct {
 
 // Origin says what a root was made from.
 type Origin struct {
-	// Identity is "image:NAME@DIGEST" or "packages:DIGEST".
+	// Identity is "image:NAME@DIGEST", "dockerfile:DIGEST" or "packages:DIGEST".
 	Identity string `json:"identity"`
 	// Packages are the Debian packages that were asked for.
 	Packages []string `json:"packages,omitempty"`
 	// Env is the image's environment.
 	Env []string `json:"env,omitempty"`
+	// Dir is the image's working directory.
+	Dir string `json:"dir,omitempty"`
 }
 
 // IsHost reports whether r is the host's system.

@@ -4,7 +4,6 @@ package build
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
@@ -49,6 +48,12 @@ type Built struct {
 
 // Close frees the image's layers.
 func (b *Built) Close() { b.release() }
+
+// HasBuildah reports whether buildah is installed.
+func HasBuildah(manager *sandbox.Manager) bool {
+	_, err := findBuildah(manager)
+	return err == nil
+}
 
 // Check says what keeps this machine from building. It starts no sandbox.
 func (b Builder) Check() error {
@@ -108,16 +113,6 @@ func Only(reference, platform string) (tree.Tree, config.ImageBuild) {
 	const file = "Dockerfile"
 	files, _ := tree.Tree{}.With(tree.Edits{file: tree.NewFile(tree.Regular, []byte("ARG IMAGE\nFROM $IMAGE\n"))}) // one file always fits
 	return files, config.ImageBuild{Dockerfile: file, Platform: platform, Args: map[string]string{"IMAGE": reference}}
-}
-
-// Version starts buildah in a sandbox, and returns its path and version.
-func (b Builder) Version(ctx context.Context) (string, error) {
-	w, err := b.start(ctx, preset.Access{}, &bases{}, io.Discard)
-	if err != nil {
-		return "", err
-	}
-	defer w.close()
-	return fmt.Sprintf("%s %s, with %s storage", w.program, w.version, w.storage), nil
 }
 
 // open returns a workshop that holds all that the build reads.
