@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -91,7 +92,43 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Log("the tests already run as an ordinary user")
 		return
 	}
-	const user = 65534
+	dir := ordinaryHome(t)
+	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "tests"), "-test.v")
+	cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir + ":/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
+	out, err := cmd.CombinedOutput()
+	if err != nil || !bytes.Contains(out, []byte("--- PASS: TestGuarantee12")) {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+// withSubordinates is set for tests whose user has subordinate ids.
+const withSubordinates = "TEST_WITH_SUBORDINATES"
+
+// TestWithSubordinateIDs gives an ordinary user such ids, in a mount namespace of its own.
+func TestWithSubordinateIDs(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Log("the tests already run as an ordinary user")
+		return
+	}
+	if _, err := exec.LookPath("newuidmap"); err != nil {
+		t.Skip(err)
+	}
+	dir := ordinaryHome(t)
+	const script = `echo "$1:1800000000:65536" >ids; chmod 644 ids; mount --bind ids /etc/subuid; mount --bind ids /etc/subgid
+exec setpriv --reuid "$1" --regid "$1" --clear-groups ./tests -test.v -test.run ManyUsers/container`
+	cmd := exec.CommandContext(t.Context(), "unshare", "--mount", "sh", "-ec", script, "sh", strconv.Itoa(user))
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir, withSubordinates + "=1"}
+	if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: TestManyUsersAreConfinedToo/container")) {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+const user = 65534
+
+// ordinaryHome returns a directory of that user's, with these tests and runsc.
+func ordinaryHome(t *testing.T) string {
+	t.Helper()
 	dir, err := os.MkdirTemp("", "caulk-user-") //nolint:usetesting // another user cannot enter t.TempDir
 	must(t, err)
 	t.Cleanup(func() { must(t, disk.RemoveAll(dir)) })
@@ -103,13 +140,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		program, err := os.ReadFile(source)
 		must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, name), program, 0o755), os.Chown(filepath.Join(dir, name), user, user)))
 	}
-	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "tests"), "-test.v")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir + ":/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
-	out, err := cmd.CombinedOutput()
-	if err != nil || !bytes.Contains(out, []byte("--- PASS: TestGuarantee12")) {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	return dir
 }
 
 func must(t *testing.T, err error) {

@@ -26,7 +26,7 @@ func (r *rewrite) retell(settings *v1.ConfigFile, baseLayers int, layered bool) 
 		} else if in == nil {
 			in = &dockerfile.Instruction{Text: "ARG"}
 		}
-		entry.CreatedBy = in.Text
+		entry.CreatedBy, entry.Comment = in.Text, ""
 		if entry.EmptyLayer || layer < baseLayers {
 			continue
 		}

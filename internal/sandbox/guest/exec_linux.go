@@ -29,7 +29,7 @@ func execute(stream io.ReadWriter, request wire.Request, processLimit int, kill 
 	cmd.Path, cmd.Err = findProgram(request)
 	input, err := cmd.StdinPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = start(cmd)
 	}
 	for _, pipe := range pipes {
 		_ = pipe.write.Close()

@@ -32,11 +32,3 @@ func harden() error {
 	}
 	return nil
 }
-
-// mountDevices gives each device a mount of its own, as runc does. A build
-// makes /dev read-only, and gVisor would then refuse a write to /dev/null.
-func mountDevices() {
-	for _, name := range []string{"null", "zero", "full", "random", "urandom"} {
-		_ = unix.Mount("/dev/"+name, "/dev/"+name, "", unix.MS_BIND, "") // a command that needs it says so
-	}
-}

@@ -121,6 +121,9 @@ func (b *bundle) mount(name string, m Mount) (specs.Mount, error) {
 	var err error
 	mount := specs.Mount{Type: "bind", Source: source, Destination: m.Target, Options: []string{"rbind", "nosuid", "nodev"}}
 	switch {
+	case m.Access == Writable && b.ManyUsers:
+		// An old buildah fails on a nosuid that it cannot clear. No process gains privileges anyway.
+		mount.Options = []string{"rbind", "nodev"}
 	case m.Access == ReadOnly && b.runtime.GVisor:
 		mount.Options = append(mount.Options, "ro")
 	case m.Access == ReadOnly:

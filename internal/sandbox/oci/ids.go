@@ -11,21 +11,11 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/caulk-project/caulk/internal/sandbox/guest/first"
 )
 
-// systemIDs is how many users and groups a Linux system expects to have.
-const systemIDs = 65536
-
-// systemCapabilities are what package managers and a chroot need. They count
-// only inside the container's user namespace, and none touches its network.
-func systemCapabilities() []string {
-	return []string{
-		"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD", "CAP_NET_BIND_SERVICE",
-		"CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT", mountCapability,
-	}
-}
-
-const mountCapability = "CAP_SYS_ADMIN"
+const systemIDs = first.SystemIDs
 
 // idMaps give a container's users and groups their ids on the host.
 type idMaps struct{ users, groups []specs.LinuxIDMapping }
@@ -68,11 +58,11 @@ func subordinateMaps() (idMaps, error) {
 	maps := ownerAs(1)
 	for file, into := range map[string]*[]specs.LinuxIDMapping{"/etc/subuid": &maps.users, "/etc/subgid": &maps.groups} {
 		listing, _ := os.ReadFile(file)
-		first, found := subordinateRange(string(listing), self)
+		start, found := subordinateRange(string(listing), self)
 		if !found {
 			return idMaps{}, fmt.Errorf("/etc/subuid and /etc/subgid do not give %s %d ids; add a free range, as in `sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 %[1]s`", self.Username, systemIDs)
 		}
-		*into = append(*into, specs.LinuxIDMapping{ContainerID: 1, HostID: first, Size: systemIDs - 1})
+		*into = append(*into, specs.LinuxIDMapping{ContainerID: 1, HostID: start, Size: systemIDs - 1})
 	}
 	return maps, nil
 }
@@ -84,10 +74,10 @@ func subordinateRange(listing string, self *user.User) (uint32, bool) {
 		if len(fields) != 3 || fields[0] != self.Username && fields[0] != self.Uid {
 			continue
 		}
-		first, firstErr := strconv.ParseUint(fields[1], 10, 32)
+		start, startErr := strconv.ParseUint(fields[1], 10, 32)
 		count, countErr := strconv.ParseUint(fields[2], 10, 32)
-		if firstErr == nil && countErr == nil && count >= systemIDs-1 {
-			return uint32(first), true
+		if startErr == nil && countErr == nil && count >= systemIDs-1 {
+			return uint32(start), true
 		}
 	}
 	return 0, false

@@ -14,6 +14,6 @@ var errNotLinux = errors.New("sandboxes need Linux")
 
 func launch(*exec.Cmd, *bundle) (<-chan struct{}, error) { return nil, errNotLinux }
 
-func seccompProfile([]string) (*specs.LinuxSeccomp, error) { return nil, errNotLinux }
+func seccompProfile(*specs.Spec, bool) (*specs.LinuxSeccomp, error) { return nil, errNotLinux }
 
 func inNewUserNamespace() *syscall.SysProcAttr { return nil }

@@ -56,7 +56,7 @@ type Config struct {
 	Skeletons string
 	Root      Root
 	Args, Env []string
-	// ManyUsers gives the container a whole system's ids, and root the right to change them and to mount.
+	// ManyUsers gives the container a whole system's ids, and the system calls that mount.
 	ManyUsers bool
 
 	MemoryBytes int64

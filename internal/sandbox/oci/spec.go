@@ -9,7 +9,7 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	// The guest needs this one capability to map root into its nested user namespace.
 	capabilities := []string{"CAP_SETFCAP"}
 	if b.ManyUsers {
-		capabilities = systemCapabilities()
+		capabilities = append(capabilities, "CAP_SETUID", "CAP_SETGID") // and these to map the others
 	}
 	ids, err := b.runtime.idMaps(b.ManyUsers)
 	if err != nil {
@@ -52,10 +52,7 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	spec.Linux.Sysctl = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	spec.Linux.ReadonlyPaths = []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"}
 	spec.Linux.MaskedPaths = []string{"/proc/kcore", "/proc/keys", "/proc/timer_list", "/proc/cmdline"}
-	if b.ManyUsers && b.cgroup != nil { // RLIMIT_NPROC counts each user's processes apart
-		spec.Linux.Resources = &specs.LinuxResources{Pids: &specs.LinuxPids{Limit: new(int64(b.Processes))}}
-	}
-	spec.Linux.Seccomp, err = seccompProfile(capabilities)
+	spec.Linux.Seccomp, err = seccompProfile(spec, b.ManyUsers)
 	return spec, err
 }
 

@@ -11,8 +11,10 @@ const (
 	// Variable is set in the first process's environment. Its arguments cannot
 	// be read before package os is initialised.
 	Variable = "CAULK_FIRST_PROCESS"
-	// StayRoot, as the Variable's value, keeps the guest root of the sandbox's user namespace.
+	// StayRoot, as the Variable's value, makes the guest root among SystemIDs users.
 	StayRoot = "root"
+	// SystemIDs is how many users and groups a Linux system expects to have.
+	SystemIDs = 65536
 	// Command is the argument that makes the caulk binary a guest.
 	Command = "__guest"
 	// UserID owns every file and process that commands can touch.

@@ -25,7 +25,11 @@ func supervise(stayRoot bool) (complaint string) {
 		Sys:   &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ordinaryUser, GidMappings: ordinaryUser},
 	}
 	if stayRoot {
-		attributes.Env, attributes.Sys = append(attributes.Env, Variable+"="+StayRoot), nil
+		// The kernel locks the mounts that cross into a nested namespace, so its root
+		// cannot make them writable. A range may not span two of the outer namespace's.
+		all := []syscall.SysProcIDMap{{Size: 1}, {ContainerID: 1, HostID: 1, Size: SystemIDs - 1}}
+		attributes.Env = append(attributes.Env, Variable+"="+StayRoot)
+		attributes.Sys = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS, UidMappings: all, GidMappings: all, GidMappingsEnableSetgroups: true}
 	}
 	guest, err := syscall.ForkExec(Program, []string{"caulk", Command}, attributes)
 	if err != nil {
