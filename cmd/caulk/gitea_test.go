@@ -52,7 +52,7 @@ func (commands) Gitea(ts *testscript.TestScript, _ bool, args []string) {
 		trusted, _ := os.ReadFile(cmp.Or(ts.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt"))
 		bundle := filepath.Join(ts.Getenv("WORK"), ".bundle.pem")
 		ts.Check(writeFile(bundle, append(trusted, ts.ReadFile(server.Certificate)...)))
-		for name := range strings.FieldsSeq("SSL_CERT_FILE GIT_SSL_CAINFO CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO") {
+		for name := range strings.FieldsSeq("SSL_CERT_FILE GIT_SSL_CAINFO CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO npm_config_cafile") {
 			ts.Setenv(name, bundle)
 		}
 	}

@@ -40,7 +40,8 @@ func (rd read) isRelayed() bool { return rd.handsOver == nil }
 func (g *Gate) answer(w http.ResponseWriter, r *http.Request, rd read) {
 	entry := g.cache.entryFor(rd)
 	if d, err := DestinationOf(rd.target); err == nil && g.reader.policy.Decide(d).Allowed && entry.serve(w, r) {
-		g.record(Decision{Destination: d.String(), Allowed: true, Reason: "a file that the host had read before"})
+		name, _ := rd.Below(rd.target)
+		g.record(Decision{Destination: d.String(), Allowed: true, Reason: "a file that the host had read before", Request: r.Method + " " + shortPath(name)})
 		return
 	}
 	response, err := g.fetch(r, rd)

@@ -152,13 +152,15 @@ func (g *Gate) serveRegistry(w http.ResponseWriter, r *http.Request, origin *url
 
 // authorise adds the credential of the registry that a request reads, and says so in decision.
 func (p Policy) authorise(request *http.Request, decision *Decision) Registry {
+	own := request.Header.Get("Authorization") != ""
+	decision.WithLogin = own && p.anyPublic // no sandbox has such a policy
 	registry, found := p.RegistryFor(request.Method, request.URL)
 	if !found {
 		return registry
 	}
 	name, _ := registry.Below(request.URL) // the rest may hold a token
 	decision.Request = request.Method + " " + shortPath(name)
-	if registry.Credential.IsSet() && request.Header.Get("Authorization") == "" {
+	if registry.Credential.IsSet() && !own {
 		if request.Header == nil {
 			request.Header = http.Header{}
 		}

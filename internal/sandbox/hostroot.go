@@ -94,6 +94,15 @@ func hostBundle() string {
 	return bundle
 }
 
+// hostAuthorities includes the system's, since SSL_CERT_FILE may hold only a company's own.
+func hostAuthorities() (certificates []byte) {
+	for _, name := range slices.Compact(append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...)) {
+		data, _ := os.ReadFile(name)
+		certificates = append(certificates, certificatesIn(data)...)
+	}
+	return certificates
+}
+
 func bundleEnv(bundle string) (env []string) {
 	for name := range strings.FieldsSeq("SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO") {
 		env = append(env, name+"="+bundle)
@@ -114,8 +123,9 @@ func (s *Sandbox) addOwnFiles(root *oci.Root) error {
 			return err
 		}
 		if authority != nil {
-			trusted, _ := os.ReadFile(hostBundle())
-			files[GateBundle], s.env = append(certificatesIn(trusted), authority...), append(s.env, bundleEnv(GateBundle)...)
+			files[GateBundle] = append(hostAuthorities(), authority...)
+			// A repository's .npmrc may name a cafile, and npm then trusts nothing else.
+			s.env = slices.Concat(s.env, bundleEnv(GateBundle), []string{"npm_config_cafile=" + GateBundle})
 		}
 	}
 	for i, target := range slices.Sorted(maps.Keys(files)) {
