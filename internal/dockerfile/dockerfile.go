@@ -28,6 +28,8 @@ func IsName(base string) bool {
 type File struct {
 	Data   []byte
 	Stages []*Stage
+	// Arguments are the instructions before the first FROM.
+	Arguments []*Instruction
 	// Escape is the character that continues a line.
 	Escape byte
 }

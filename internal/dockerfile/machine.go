@@ -1,7 +1,6 @@
 package dockerfile
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -43,10 +42,10 @@ func machineOf(platform string) machine {
 
 func (m machine) goArch() string { return strings.Split(m.platform, "/")[1] }
 
-// Processors returns the names that the processor of the stage's commands goes by, Go's first.
-func (s *Stage) Processors() []string {
-	m := machineOf(s.runsOn)
-	return slices.Compact([]string{m.goArch(), m.dpkg, m.uname, m.apk})
+// Processors returns what Go, dpkg, uname and apk call a platform's processor.
+func Processors(platform string) []string {
+	m := machineOf(platform)
+	return []string{m.goArch(), m.dpkg, m.uname, m.apk}
 }
 
 // answer returns what a command that asks about the machine prints.

@@ -93,7 +93,7 @@ func (r *reader) read(node *parser.Node) error {
 	case r.spent():
 		return lineError(in.Line, "its variables expand to more than %d bytes", maxWork)
 	case r.stage == nil:
-		r.globals = r.variables
+		r.globals, r.Arguments = r.variables, append(r.Arguments, in)
 		return nil
 	case in.Keyword == "WORKDIR" && len(in.Args) > 0:
 		r.stage.dir = Within(in.Dir, in.Args[0].text)
