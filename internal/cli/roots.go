@@ -19,13 +19,14 @@ import (
 // roots prepares roots under the operator's egress rules. A pipeline sets the
 // level and limits, and its own record's Emit and LogEgress.
 func (a *app) roots(access preset.Access) image.Roots {
-	builder := a.builder(&preset.Source{Base: access, Has: a.settings.Egress.Presets})
+	builder := a.builder(&preset.Source{Base: access, Has: a.settings.Egress.Presets, CacheDir: a.dirs.Downloads()})
 	return image.Roots{Manager: builder.Manager, Policy: access.Policy, Mirrors: a.settings.Images.Mirrors, Build: builder.Root, Emit: a.emit()}
 }
 
 // builder builds under the operator's egress rules. A pipeline sets the level, limits and LogEgress.
 func (a *app) builder(presets *preset.Source) build.Builder {
-	registries := image.Registries{Policy: presets.Base.Policy, Mirrors: a.settings.Images.Mirrors, BlobCache: a.dirs.Blobs()}
+	registries := a.registries(presets.Base)
+	registries.BlobCache = a.dirs.Blobs()
 	return build.Builder{Manager: a.sandboxes(), Registries: registries, Presets: presets}
 }
 

@@ -74,9 +74,12 @@ func (s *Sandbox) SaveAs(name Snapshot) error {
 	return os.Rename(filepath.Join(s.dir, dataDir), target)
 }
 
+// CachePath returns where the host has a shared download cache. Sandboxes wrote it, so follow no link in it.
+func (m *Manager) CachePath(name string) string { return filepath.Join(m.Dir, cachesDir, name) }
+
 func (s *Sandbox) cacheMount() (oci.Mount, error) {
 	caches := filepath.Join(s.manager.Dir, cachesDir)
-	mount := oci.Mount{Source: filepath.Join(caches, s.spec.Cache), Target: CacheDir}
+	mount := oci.Mount{Source: s.manager.CachePath(s.spec.Cache), Target: CacheDir}
 	if s.spec.From != "" {
 		mount.Access = oci.CopyOnWrite
 	}

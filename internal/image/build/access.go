@@ -124,9 +124,13 @@ func toolSettings(home tree.Edits, env []string, hasBundle bool) (tree.Edits, []
 	}
 	files := tree.Edits{"apt.conf": tree.NewFile(tree.Regular, apt)}
 	env = append(env, "APT_CONFIG="+sharedDir+"/apt.conf")
-	for name, variable := range map[string]string{".npmrc": "NPM_CONFIG_GLOBALCONFIG=", ".m2/settings.xml": "MAVEN_ARGS=--global-settings "} {
-		if file := home[name]; file != nil {
-			files[name], env = file, append(env, variable+path.Join(sharedDir, name))
+	for _, tool := range [][2]string{
+		{".npmrc", "NPM_CONFIG_GLOBALCONFIG=" + sharedDir + "/.npmrc"},
+		{".m2/settings.xml", "MAVEN_ARGS=--global-settings " + sharedDir + "/.m2/settings.xml"},
+		{".config/uv/uv.toml", "XDG_CONFIG_DIRS=" + sharedDir + "/.config:/etc/xdg"},
+	} {
+		if file := home[tool[0]]; file != nil {
+			files[tool[0]], env = file, append(env, tool[1])
 		}
 	}
 	return files, env

@@ -104,7 +104,7 @@ func (b *bases) pullFailure() error {
 	return b.failure
 }
 
-func (b *bases) handler() http.Handler {
+func (b *bases) handler() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
 	for i, base := range b.all {

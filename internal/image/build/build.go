@@ -118,12 +118,15 @@ func Only(reference, platform string) (tree.Tree, config.ImageBuild) {
 // open returns a workshop that holds all that the build reads.
 func (b Builder) open(ctx context.Context, p *plan, log io.Writer) (*workshop, error) {
 	access := b.access(ctx, p, log)
-	w, err := b.start(ctx, access, p.bases, log)
+	cached := &modules{cache: b.Manager.CachePath(goCache)}
+	env, served := cached.ahead(access.Env), p.bases.handler()
+	served.Handle("GET "+modulesPath, cached)
+	w, err := b.start(ctx, sandbox.Spec{Handler: served, Rust: access.Registries["cargo"] != nil}, access.Policy, log)
 	if err != nil {
 		return nil, err
 	}
 	w.plan = p
-	if err := w.stock(ctx, access.Home, slices.Concat(access.Env, w.env)); err != nil {
+	if err := w.stock(ctx, access.Home, slices.Concat(env, w.env)); err != nil {
 		w.close()
 		return nil, err
 	}

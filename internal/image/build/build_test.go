@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/image/build"
 	"github.com/caulk-project/caulk/internal/image/imagetest"
@@ -28,7 +31,7 @@ ARG WHAT=nothing
 COPY . /src/
 RUN mkdir /out && echo "$WHO $WHAT $TOOL_URL" >/out/made 2>/dev/null && chown 1234 /out
 USER app
-RUN echo $UID >/out/user
+RUN echo $UID >/out/user 2>/dev/null && test -r $APT_CONFIG
 FROM small AS last
 FROM ${BASE}:latest AS final
 COPY --from=SMALL /out /out
@@ -158,6 +161,20 @@ func TestFailuresSayWhoseTheyAre(t *testing.T) {
 	l.fail(l.source("FROM small\nRUN cat /dev/ptmx\n"), plain, func(err error) bool { return errors.As(err, &sandbox.LimitError{}) }, "timeout")
 	t.Setenv("PATH", t.TempDir())
 	l.fail(l.source("FROM small"), plain, fault.IsInput, "--with buildah")
+}
+
+func TestABuildReadsDownloadedModules(t *testing.T) {
+	l := newLab(t, sandbox.Container)
+	l.Presets.Base.Env = []string{"GOPROXY=http://next.test", "GONOPROXY=corp.test"}
+	for name, content := range map[string]string{"corp.test/lib/@v/v1.0.0.mod": "module corp.test/lib", "open.test/lib/@v/list": "v1.0.0"} {
+		must(t, disk.Write(filepath.Join(l.Manager.CachePath("go"), "mod/cache/download", name), []byte(content)))
+	}
+	files, recipe := build.Only("small", "")
+	out, err := l.Probe(t.Context(), files, recipe, nil, get+`echo $GONOPROXY ${GOPROXY#*,}; proxy=${GOPROXY#http://}
+for name in corp.test/lib/@v/v1.0.0.mod corp.test/lib/@v/v2.0.0.mod open.test/lib/@v/list; do path=/go/$name; get ${proxy%%/*}; done`, &l.log)
+	if want := `(?s)^none http://next.test\n.*200 OK.*module corp.test/lib.*403 Forbidden.*404 Not Found`; err != nil || !regexp.MustCompile(want).Match(out) {
+		t.Errorf("got %s and %v", out, err)
+	}
 }
 
 func TestProbe(t *testing.T) {

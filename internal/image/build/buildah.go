@@ -85,7 +85,7 @@ func (w *workshop) build(output ...string) error {
 		w.program, "build", "--format", "docker", "--network", "host", "--no-cache", "--identity-label=false", "--retry", "0",
 		"--file", sandbox.WorkDir + "/Dockerfile", "--ignorefile", sandbox.WorkDir + "/ignore", "--build-context", inlineContext + "=" + inlineDir,
 		fmt.Sprint("--layers=", w.layered()), // without overlays, each layer would be a copy of all files
-	}, output)
+	}, w.volumes, output)
 	for _, name := range slices.Sorted(maps.Keys(w.copy.args)) {
 		args = append(args, "--build-arg="+name+"="+w.copy.args[name])
 	}

@@ -37,3 +37,9 @@ for found in "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/ce
 		break
 	fi
 done
+
+if [ -s /.cargo/config.toml ]; then
+	mkdir /var/cargo
+	cat /.cargo/config.toml >/var/cargo/config.toml
+	echo has crate mirror
+fi

@@ -113,7 +113,10 @@ func (r *rewrite) instruction(in *dockerfile.Instruction) (string, error) {
 	return in.Text, nil
 }
 
-var startInterval = regexp.MustCompile(`\s--start-interval=\S+`)
+var (
+	startInterval = regexp.MustCompile(`\s--start-interval=\S+`)
+	platformArg   = regexp.MustCompile(`^(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)$`)
+)
 
 // arg gives a bare name its value from before the first FROM, which the copy leaves out.
 func (r *rewrite) arg(in *dockerfile.Instruction) string {
@@ -123,6 +126,8 @@ func (r *rewrite) arg(in *dockerfile.Instruction) string {
 		written := word.Value
 		if given, isGiven := r.Args[name]; isGiven {
 			r.args[name] = given
+		} else if written == name && platformArg.MatchString(name) && in.Args[i].Known() {
+			r.args[name] = value // buildah would put its own over a default
 		} else if written == name && value != "" && in.Args[i].Known() {
 			written = declare([]string{in.Args[i].String()})
 		}

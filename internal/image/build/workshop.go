@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/egress"
-	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
@@ -49,7 +48,9 @@ type workshop struct {
 
 	program, version, storage string
 	// env is what RUN instructions need to trust the host's authorities.
-	env      []string
+	env []string
+	// volumes are flags that mount settings which no variable can give.
+	volumes  []string
 	refusals refusals
 
 	plan *plan
@@ -76,25 +77,23 @@ func installation(program string) sandbox.Toolchain {
 	return sandbox.Toolchain{Prefix: prefix, Parts: parts}
 }
 
-func (b Builder) start(ctx context.Context, access preset.Access, bases *bases, log io.Writer) (_ *workshop, err error) {
+func (b Builder) start(ctx context.Context, spec sandbox.Spec, policy egress.Policy, log io.Writer) (_ *workshop, err error) {
 	w := &workshop{log: log}
 	if w.program, err = findBuildah(b.Manager); err != nil {
 		return nil, err
 	}
-	w.gate = egress.NewGate(access.Policy, egress.HostNetwork(), func(d egress.Decision) {
+	w.gate = egress.NewGate(policy, egress.HostNetwork(), func(d egress.Decision) {
 		if w.refusals.note(d); b.LogEgress != nil {
 			b.LogEgress(d)
 		}
 	})
-	w.box, err = b.Manager.Start(ctx, sandbox.Spec{
-		Level: b.Level, Limits: b.Limits, ManyUsers: true, Gate: w.gate, Handler: bases.handler(), Toolchains: []sandbox.Toolchain{installation(w.program)},
-		// Told that it is not the host's root, buildah stays in this user namespace and mounts as it may there.
-		Env: []string{
-			"_CONTAINERS_USERNS_CONFIGURED=done", "_CONTAINERS_ROOTLESS_UID=1000", "BUILDAH_ISOLATION=chroot", "XDG_RUNTIME_DIR=/run", "TMPDIR=/var/tmp",
-			"CONTAINERS_CONF=/run/containers.conf", "CONTAINERS_STORAGE_CONF=/run/storage.conf", "CONTAINERS_REGISTRIES_CONF=/run/registries.conf",
-		},
-	})
-	if err != nil {
+	spec.Level, spec.Limits, spec.ManyUsers, spec.Gate, spec.Toolchains = b.Level, b.Limits, true, w.gate, []sandbox.Toolchain{installation(w.program)}
+	// Told that it is not the host's root, buildah stays in this user namespace and mounts as it may there.
+	spec.Env = []string{
+		"_CONTAINERS_USERNS_CONFIGURED=done", "_CONTAINERS_ROOTLESS_UID=1000", "BUILDAH_ISOLATION=chroot", "XDG_RUNTIME_DIR=/run", "TMPDIR=/var/tmp",
+		"CONTAINERS_CONF=/run/containers.conf", "CONTAINERS_STORAGE_CONF=/run/storage.conf", "CONTAINERS_REGISTRIES_CONF=/run/registries.conf",
+	}
+	if w.box, err = b.Manager.Start(ctx, spec); err != nil {
 		w.gate.Close()
 		return nil, err
 	}
@@ -128,6 +127,9 @@ func (w *workshop) prepare() error {
 	w.version, w.storage = match[1], "vfs"
 	if strings.Contains(said.String(), "has overlay\n") {
 		w.storage = "overlay"
+	}
+	if strings.Contains(said.String(), "has crate mirror\n") {
+		w.volumes = []string{"--volume", "/var/cargo:/.cargo:ro"}
 	}
 	if strings.Contains(said.String(), "has authorities\n") {
 		w.env = append(sandbox.BundleEnv(bundleFile), "SYSTEM_WGETRC="+sharedDir+"/wgetrc")

@@ -33,9 +33,10 @@ func start(cmd *exec.Cmd) error {
 	}
 }
 
-// mountDevices gives each device a mount of its own, as runc does. A build
-// makes /dev read-only, and gVisor would then refuse a write to /dev/null.
-func mountDevices() {
+// shareDevices opens /dev to every user, and gives each device a mount of its own: a
+// build makes /dev read-only, and gVisor would then refuse a write to /dev/null.
+func shareDevices() {
+	_ = unix.Chmod("/dev", 0o755)
 	for _, name := range []string{"null", "zero", "full", "random", "urandom"} {
 		_ = unix.Mount("/dev/"+name, "/dev/"+name, "", unix.MS_BIND, "") // a command that needs it says so
 	}

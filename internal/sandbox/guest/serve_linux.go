@@ -51,7 +51,7 @@ func serve() error {
 		return err
 	}
 	if os.Getuid() == 0 {
-		mountDevices()
+		shareDevices()
 	}
 	session, err := wire.Connect(stdio{os.Stdin, os.Stdout}, false)
 	if err != nil {
