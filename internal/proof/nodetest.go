@@ -28,7 +28,7 @@ func (n *nodeTests) read(line string, record recorder) {
 	case n.isTAP && indented && (trimmed == "---" || trimmed == "..."):
 		n.inDiagnosis = trimmed == "---"
 	case n.inDiagnosis:
-	case n.readTAP(trimmed, record) || n.readFile(line, mark, rest, record):
+	case (n.isTAP || !indented) && n.readTAP(trimmed, record) || n.readFile(line, mark, rest, record):
 	case trimmed == "✖ failing tests:" || indented && isNumber(mark) && (rest == "failing" || strings.HasPrefix(rest, "passing (")) || trimmed == "─":
 		n.inSummary = true
 	case n.inFile || n.inSummary:
@@ -118,8 +118,9 @@ func withoutDuration(name string) string {
 	return name
 }
 
-// withoutLabel drops what AVA puts before a name.
+// withoutLabel drops what AVA puts around a name.
 func withoutLabel(name string) string {
+	name = strings.TrimSuffix(strings.TrimSuffix(name, " Error thrown in test"), " Rejected promise returned by test")
 	return strings.TrimPrefix(strings.TrimPrefix(name, "[fail]: "), "[skip] ")
 }
 

@@ -6,10 +6,12 @@
 package npm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
@@ -35,6 +37,27 @@ func (m Manager) Releases(ctx context.Context, _ tree.Tree, _ manifest.Project, 
 		releases[i] = r.Release
 	}
 	return releases, err
+}
+
+// Movable refuses, before any sandbox starts, a version that is patched, or bundled for good.
+func (m Manager) Movable(ctx context.Context, files tree.Tree, project manifest.Project, name, version string) error {
+	lock, err := npm.Load(files, project.File)
+	if err != nil {
+		return fixer.Refusal(err.Error())
+	}
+	registry, err := openRegistry(ctx, m.Presets)
+	if err != nil {
+		return err
+	}
+	planner := planner{lock: lock, registry: registry, findingsAt: func(string, string) ([]finding.Finding, error) { return nil, nil }}
+	for _, t := range planner.left([]fixer.Bump{{Package: name, From: version}}) {
+		if t.node.Bundled || t.node.Patched {
+			if lifts, err := planner.liftParents(ctx, t); err != nil || lifts == nil {
+				return cmp.Or(err, planner.cannotForce(t))
+			}
+		}
+	}
+	return nil
 }
 
 // maxRounds bounds how often a move uncovers the need for another.

@@ -24,6 +24,11 @@ type planner struct {
 type target struct {
 	node *npm.Node
 	bump fixer.Bump
+	// good is the bump's version, and then the later ones that are no worse.
+	good []string
+	// moves are for the dependents that allow one of those, and held are the others.
+	moves []move
+	held  []demand
 }
 
 func (p *planner) left(bumps []fixer.Bump) []target {
@@ -31,7 +36,7 @@ func (p *planner) left(bumps []fixer.Bump) []target {
 	for _, bump := range bumps {
 		for _, node := range p.lock.Packages {
 			if node.Published && node.Name == bump.Package && node.Version == bump.From {
-				targets = append(targets, target{node, bump})
+				targets = append(targets, target{node: node, bump: bump})
 			}
 		}
 	}
@@ -42,58 +47,52 @@ func (p *planner) left(bumps []fixer.Bump) []target {
 // within the ranges and of the project's own, then of parents, then by overrides.
 func (p *planner) plan(ctx context.Context, targets []target) ([]move, error) {
 	var free, parents, forced []move
-	var impossible error
+	var blocked []target
 	for _, t := range targets {
-		good, err := p.goodFor(ctx, t)
-		if err != nil {
+		if err := p.assess(ctx, &t); err != nil {
 			return nil, err
 		}
-		moves, held, err := p.sortOut(ctx, t.node, good, good)
-		if err != nil {
-			return nil, err
-		}
-		if held == nil && !t.node.Bundled && !t.node.Patched {
-			free = append(free, moves...)
-			continue
-		}
-		if free != nil {
-			continue
-		}
-		lifts, err := p.liftParents(ctx, t, held, good)
-		if err != nil {
-			return nil, err
-		}
-		if parents = append(parents, lifts...); lifts != nil && allPeers(held) {
-			parents = append(parents, moves...)
-		}
-		if err := p.cannotForce(t, held); err != nil {
-			impossible = err
-		}
-		forced = append(forced, moves...)
-		for _, d := range held {
-			why := fmt.Sprintf("%s asks for %s %s, and no upgrade of it helps, so an override gives it %s", d.edge.From, t.node.Name, d.spec.Range, t.bump.To)
-			if t.bump.Kind == KindOverride || sameLine(t.bump.From, t.bump.To) && !isDirect(d.edge.From) {
-				why = fmt.Sprintf("%s asks for %s %s, and no upgrade within the project's major versions helps, so an override gives it %s", d.edge.From, t.node.Name, d.spec.Range, t.bump.To)
-			}
-			forced = append(forced, move{d, t.bump.To, true, why})
+		if t.held == nil && !t.node.Bundled && !t.node.Patched {
+			free = append(free, t.moves...)
+		} else {
+			blocked = append(blocked, t)
 		}
 	}
-	switch {
-	case free != nil:
+	if free != nil {
 		return free, nil
-	case parents != nil:
+	}
+	for _, t := range blocked {
+		lifts, err := p.liftParents(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		parents = append(parents, lifts...)
+	}
+	if parents != nil {
 		return highest(parents), nil
 	}
-	return forced, impossible
+	for _, t := range blocked {
+		if err := p.cannotForce(t); err != nil {
+			return nil, err
+		}
+		forced = append(forced, t.moves...)
+		for _, d := range t.held {
+			what := "of it"
+			if !p.mayStep(t, d) {
+				what = "within the project's major versions"
+			}
+			forced = append(forced, move{d, t.bump.To, true, fmt.Sprintf("%s asks for %s %s, and no upgrade %s helps, so an override gives it %s", d.edge.From, t.node.Name, d.spec.Range, what, t.bump.To)})
+		}
+	}
+	return forced, nil
 }
 
-// KindOverride is the Kind of a bump that takes an override sooner than a parent's next major version.
-const KindOverride = "override"
-
-// goodFor lists the bump's version, and then the later ones that are no worse.
-func (p *planner) goodFor(ctx context.Context, t target) ([]string, error) {
+func (p *planner) assess(ctx context.Context, t *target) error {
 	later, err := p.noWorse(ctx, t.bump.Package, t.bump.To, func(release) bool { return true })
-	return slices.Insert(later, 0, t.bump.To), err
+	if t.good = slices.Insert(later, 0, t.bump.To); err == nil && !t.node.Bundled {
+		t.moves, t.held, err = p.sortOut(ctx, t.node, t.good, t.good)
+	}
+	return err
 }
 
 // noWorse lists the later versions that are wanted, usable, and have no finding of their own.
@@ -140,37 +139,17 @@ func (p *planner) sortOut(ctx context.Context, node *npm.Node, good, granted []s
 	return moves, held, err
 }
 
-func (p *planner) cannotForce(t target, held []demand) error {
+func (p *planner) cannotForce(t target) error {
 	switch {
 	case t.node.Patched:
-		return refuse("the project patches %s; carry the patch over to %s by hand", t.node, t.bump.To)
+		return refuse("the project patches %s; carry the patch over to a fixed version by hand", t.node)
 	case t.node.Bundled:
 		return refuse("%s is bundled inside %s, where no lockfile or override reaches it; that package needs an upgrade", t.node, bundler(t.node))
 	case p.tool.isNPM6:
-		return refuse("%s asks for %s %s, no upgrade of it helps, and a version 1 lockfile takes no override; convert it with `npm install --lockfile-version 3`", held[0].edge.From, t.node.Name, held[0].spec.Range)
+		d := t.held[0]
+		return refuse("%s asks for %s %s, no upgrade of it helps, and a version 1 lockfile takes no override; convert it with `npm install --lockfile-version 3`", d.edge.From, t.node.Name, d.spec.Range)
 	}
 	return nil
-}
-
-// bundler returns the nearest dependent that is installed from an archive of its own.
-func bundler(node *npm.Node) string {
-	for range maxHeight * maxHeight {
-		if node.Wanted == nil {
-			break
-		}
-		if node = node.Wanted[0].From; !node.Bundled {
-			return node.String()
-		}
-	}
-	return "another package"
-}
-
-func allPeers(demands []demand) bool {
-	return !slices.ContainsFunc(demands, func(d demand) bool { return d.edge.Section != npm.Peer })
-}
-
-func isDirect(node *npm.Node) bool {
-	return slices.ContainsFunc(node.Wanted, func(e *npm.Edge) bool { return e.From.Package != nil })
 }
 
 // highest keeps one move for each edge, where several children want their parent moved.

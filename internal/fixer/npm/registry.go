@@ -34,6 +34,7 @@ type release struct {
 	// needs holds what it asks for, by alias.
 	needs      map[string]string
 	deprecated string
+	bundles    bool
 }
 
 func openRegistry(ctx context.Context, presets *preset.Source) (*registry, error) {
@@ -91,10 +92,13 @@ func parseReleases(packument string) []release {
 		if !npm.IsVersion(key.Str) {
 			continue
 		}
-		version := strings.Clone(key.Str)
+		version := key.Str
 		core, _, _ := strings.Cut(version, "+")
 		fields := value.Map()
-		r := release{language.Release{Version: version, Prerelease: strings.Contains(core, "-")}, map[string]string{}, fields["deprecated"].Str}
+		r := release{Release: language.Release{Version: version, Prerelease: strings.Contains(core, "-")}, needs: map[string]string{}, deprecated: fields["deprecated"].Str}
+		for _, spelling := range []string{"bundleDependencies", "bundledDependencies"} {
+			r.bundles = r.bundles || fields[spelling].Bool() || fields[spelling].Get("0").Exists()
+		}
 		for _, section := range []string{npm.Peer, npm.Regular, npm.Optional} {
 			for alias, spec := range npm.Fields(fields[section]) {
 				r.needs[alias.Str] = spec.Str

@@ -1,0 +1,78 @@
+package proof
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func nodeResults(output []byte) Results {
+	reader := &testReader{results: Results{}, plain: io.Discard}
+	_, _ = reader.Write(output)
+	reader.flush()
+	return reader.results
+}
+
+// runNodeTests runs a command among files, and compares what is read from its output.
+func runNodeTests(t *testing.T, dir string, files map[string]string, want Results, args ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("node"); err != nil {
+		t.Skip("node is not installed")
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CI=true")
+	output, _ := cmd.CombinedOutput() // some of the tests fail
+	if diff := cmp.Diff(want, nodeResults(output)); diff != "" {
+		t.Errorf("%v:\n%s\n%s", args, diff, output)
+	}
+}
+
+func TestNodesOwnRunner(t *testing.T) {
+	files := map[string]string{"a.js": `const test = require('node:test')
+test('good (really)', () => {})
+test('bad', () => { throw new Error('see\nok 7 - not a test') })
+test.skip('later', () => {})`}
+	for _, reporter := range []string{"tap", "spec"} {
+		want := Results{"test: good (really)": Passed, "test: bad": Failed, "test: later": Skipped}
+		runNodeTests(t, t.TempDir(), files, want, "node", "--test-reporter="+reporter, "a.js")
+	}
+}
+
+func TestNodeResultsHoldNothingThatVaries(t *testing.T) {
+	got := nodeResults([]byte(`> vite build && vitest
+✓ 34 modules transformed.
+✓ built in 1.20s
+ ✓ src/a.test.ts (3 tests) 912ms
+   ✓ named only because it was slow 900ms
+> jest
+PASS src/b.test.js (5.2 s)
+> mocha
+    ✔ slow (52ms)
+  1 passing (60ms)
+ok  	example.com/go	0.1s
+`))
+	want := Results{"test: src|a.test.ts": Passed, "test: src|b.test.js": Passed, "test: slow": Passed, "example.com/go": Passed}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func FuzzNodeTests(f *testing.F) {
+	f.Add("TAP version 13\nnot ok 1 - a # TODO\n ❯ a.js (1 test)\n FAIL  a.js > b\n  1) c (1ms)\n")
+	f.Fuzz(func(t *testing.T, line string) {
+		new(nodeTests).read(line, func(_, test string, status Status) {
+			if status == "" {
+				t.Errorf("%q has no status", test)
+			}
+		})
+	})
+}
