@@ -23,7 +23,7 @@ func (Manager) Checks(files tree.Tree, project manifest.Project) proof.Project {
 	default:
 		steps = append(steps, installPip(files, project, own)...)
 	}
-	checks := proof.Project{Dir: project.Dir, Tool: project.Tool, Build: prelude(project) + "python3 -I ~/" + scriptsDir + "/build.py"}
+	checks := proof.Project{Dir: project.Dir, Tool: project.Tool, Build: prelude(project) + "python3 -I ~/" + scriptsDir + "/check_imports.py"}
 	if test := testCommand(files, project); test != "" {
 		if checks.Test = prelude(project) + test; strings.HasPrefix(test, pytestCommand) {
 			steps = append(steps, "need_pytest")

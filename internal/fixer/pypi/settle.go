@@ -196,7 +196,7 @@ func (s settler) lower(limits []limit, found versions, l limit) ([]limit, versio
 	if err != nil {
 		return nil, nil, err
 	}
-	bounds = slices.Insert(slices.DeleteFunc(bounds, func(version string) bool { return pep.Compare(version, l.low) <= 0 }), 0, l.low)
+	bounds = slices.Insert(slices.DeleteFunc(slices.Clone(bounds), func(version string) bool { return pep.Compare(version, l.low) <= 0 }), 0, l.low)
 	for at := 0; len(bounds) > 0; at = len(bounds) / 2 { // most need not move at all, so that is tried first
 		l.high = bounds[at]
 		tried, result, err := s.try(with(limits, l))

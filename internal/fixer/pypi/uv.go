@@ -25,9 +25,9 @@ func uvFor(revision string, own pypi.Pyproject) string {
 	case pin != "":
 		return "uv==" + pin
 	case last != "" && own.UV.Allows(last):
-		return "uv<=" + last
+		return "uv==" + last
 	}
-	return lineOf(pypi.Entry{Requirement: pep.Requirement{Name: "uv", Constraint: own.UV}})
+	return "uv" + string(own.UV)
 }
 
 type uvLocker struct {

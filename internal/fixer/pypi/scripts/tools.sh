@@ -12,7 +12,7 @@ project() {
 new_env() {
 	python=$(cat "$home/$1.path" 2>/dev/null || cat "$home/env.path")
 	if [ -n "${PYTHON_VERSION:-}" ] || [ ! -x "$python" ]; then python=python3; fi
-	"$python" -I "$scripts/new_env.py" "$home/$1"
+	"$python" -I "$scripts/bootstrap.py" env "$home/$1"
 }
 
 # other_env switches to a fresh environment, for requirements that do not fit into the project's.
@@ -21,8 +21,15 @@ other_env() {
 	export VIRTUAL_ENV="$home/other" PATH="$home/other/bin:$PATH"
 }
 
+# get_uv REQUIREMENT takes the quick way to an exact version. For any at all, it prefers one that is known to work.
 get_uv() {
-	new_env tools && "$home/tools/bin/pip" install --quiet --only-binary :all: "$1"
+	new_env tools || return
+	case $1 in
+	uv) version=0.13.15 ;;
+	*) version=${1#uv==} ;;
+	esac
+	"$home/tools/bin/python" -I "$scripts/bootstrap.py" uv "$home/tools" "$version" 2>/dev/null ||
+		"$home/tools/bin/pip" install --quiet --only-binary :all: "$1"
 }
 
 get_poetry() {

@@ -69,7 +69,7 @@ def main():
                 error = failure_of(statement)
                 if error:
                     failures.append("%s:%d: %s: %s" % (path, line, statement, error))
-    print("\n".join(failures) or "%d modules compile, and their %d imports of installed packages work" % (len(paths), len(tried)), file=report, flush=True)
+    print("\n".join(failures) or "modules compiled: %d; imports of installed packages made: %d" % (len(paths), len(tried)), file=report, flush=True)
     os._exit(1 if failures else 0)  # a package may have started threads
 
 
