@@ -17,7 +17,7 @@ show() {
 
 show db update --source go-vulndb
 show scan greeter
-show fix greeter --out run
+show fix greeter --no-images --out run
 printf '\n$ cat run/patch.diff\n'
 cat run/patch.diff
 show hunt tinytlv --time 45s --max-bugs 3 --corpus corpus --out hunt

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"bytes"
 	"errors"
 	"io"
@@ -25,8 +26,12 @@ func TestWithRealModules(t *testing.T) {
 	if err != nil || absErr != nil {
 		t.Fatal(err, absErr)
 	}
+	advisories, err := filepath.Abs(cmp.Or(os.Getenv("ADVISORIES"), "../../../shared/advisories"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	settings := strings.Split(string(out), "\n")
-	runScripts(t, "testdata/full", "GOPROXY="+settings[0], "GOSUMDB="+settings[1], "EXAMPLE="+example)
+	runScripts(t, "testdata/full", "GOPROXY="+settings[0], "GOSUMDB="+settings[1], "EXAMPLE="+example, "ADVISORIES="+advisories)
 }
 
 // TestWithLocalModel has a real model, far too small for the work, drive runs to their end.

@@ -26,7 +26,7 @@ import (
 	"github.com/caulk-project/caulk/internal/advisory"
 )
 
-// server is a module proxy under /proxy and OSV's bulk export under /osv.
+// server is a module proxy under /proxy and OSV's bulk export under /osv. It serves the directory files as it is.
 type server struct {
 	dir string
 	// images is only for the script's own commands.
@@ -51,6 +51,10 @@ func startServer(env *testscript.Env) string {
 func serverOf(ts *testscript.TestScript) *server { return ts.Value(serverKey{}).(*server) }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/files/") {
+		http.FileServer(http.Dir(s.dir)).ServeHTTP(w, r)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	user, password, _ := r.BasicAuth()

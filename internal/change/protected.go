@@ -51,9 +51,9 @@ func matchesAny(patterns []string, name string) bool {
 	})
 }
 
-func (g guard) objection(name string, regenerated bool) string {
+func (g guard) objection(name string, excused bool) string {
 	// A vendored module may ship a CODEOWNERS of its own, which governs nothing.
-	if lower := strings.ToLower(name); matchesAny(g.operator, lower) || !regenerated && matchesAny(protectedPaths, lower) {
+	if lower := strings.ToLower(name); matchesAny(g.operator, lower) || !excused && matchesAny(protectedPaths, lower) {
 		return "the path is protected"
 	}
 	for target := name; target != "."; target = path.Dir(target) {

@@ -19,6 +19,8 @@ type Rules struct {
 	// Regenerated are the vendor directories that the caller compares with what
 	// their tool writes. Other people's files there are not judged one by one.
 	Regenerated []string
+	// Vouched are built-in protected paths whose edits the caller has judged.
+	Vouched []string
 	// Reproducers are confirmed inputs. A new file that holds one may be binary, or empty.
 	Reproducers [][]byte
 	// ByModel holds the change to stricter rules about tests, linters and build scripts.
@@ -63,7 +65,7 @@ func Vet(base, changed tree.Tree, rules Rules) ([]Objection, error) {
 	var objections []Objection
 	for _, name := range edits.Paths() {
 		regenerated := slices.ContainsFunc(rules.Regenerated, func(dir string) bool { return tree.Within(name, dir) })
-		if reason := guard.objection(name, regenerated); reason != "" {
+		if reason := guard.objection(name, regenerated || slices.Contains(rules.Vouched, name)); reason != "" {
 			objections = append(objections, Objection{name, reason})
 			continue
 		}

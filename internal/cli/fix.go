@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
 	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/sbom"
 )
 
 // runFlags are shared by the commands that work on a run.
@@ -52,6 +54,9 @@ type fixFlags struct {
 	severity *choice
 	out      string
 	only     []string
+	images   *imageFlags
+	findings string
+	editCI   bool
 }
 
 func (a *app) fixCommand() *cobra.Command {
@@ -61,21 +66,27 @@ func (a *app) fixCommand() *cobra.Command {
 		Long: `Make the smallest upgrades that clear a directory's findings, and prove them in
 fresh sandboxes: vet the diff, build, test, rescan. If they do not all hold,
 deliver the largest part that does, and explain the rest. With a model, an agent
-then adapts the code to the upgrades that broke it.
+then adapts Go code to the upgrades that broke it.
+
+It covers Go, npm, pnpm, Yarn, pip, uv, Poetry, Cargo and Maven. Each Dockerfile
+is built and scanned too, before and after the change.
 
 The directory is not changed without --apply. The patch, the proof and a summary
 for a pull request go to a run directory.`,
 		Example: `  caulk fix .
   caulk fix . --severity high --branch caulk/fix
+  caulk fix . --dockerfile deploy/Dockerfile --context . --build-arg FLAVOUR=slim
   caulk fix . --only CVE-2024-45338 --apply`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := &fixFlags{
-		runFlags: addRunFlags(cmd).withDelivery(cmd).withModel(cmd), target: addTargetFlags(cmd),
+		runFlags: addRunFlags(cmd).withDelivery(cmd).withModel(cmd), target: addTargetFlags(cmd), images: addImageFlags(cmd),
 		severity: severityFlag(cmd, "severity", "fix only findings this severe, or of unknown severity"),
 	}
 	cmd.Flags().StringVar(&f.out, "out", "", "write the run to this new or empty `directory`")
 	cmd.Flags().StringSliceVar(&f.only, "only", nil, "fix only the findings with this `ID` or alias (repeatable)")
+	cmd.Flags().StringVar(&f.findings, "findings", "", "fix only the findings that this Grype or Trivy JSON `file` reports")
+	cmd.Flags().BoolVar(&f.editCI, "edit-ci-versions", false, "where Go is raised, also raise it and golangci-lint in CI files")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.fix(ctx, args, f) })
 	return cmd
 }
@@ -92,6 +103,16 @@ func (a *app) fix(ctx context.Context, args []string, f *fixFlags) error {
 	request := fix.Request{
 		Checkout: t.checkout, Revision: t.checkout.Revision(ctx), Scan: t.options, Severity: f.severity.severity(),
 		Protected: a.settings.ProtectedPaths, Apply: f.apply, Branch: f.branch, Weak: f.weak,
+		NoImages: f.images.none, EditCI: f.editCI || a.settings.EditCIVersions,
+	}
+	if request.Builds, err = f.images.builds(t); err != nil {
+		return err
+	}
+	if f.findings != "" {
+		reported, err := sbom.ReadFindings(f.findings)
+		if request.Reported = append([]finding.Finding{}, reported...); err != nil {
+			return err
+		}
 	}
 	if pipeline.Agency, err = a.agency(ctx, f.models, &request.Agents, fix.Roles()); err != nil {
 		return err
@@ -153,7 +174,7 @@ func (a *app) fixPipeline(ctx context.Context, modules gotool.Modules, advisorie
 	}
 	library, err := a.library(advisories, false)
 	return fix.Pipeline{
-		Boxes: boxes, Roots: a.roots(boxes.Access), Modules: modules, Languages: a.languages(presets), Presets: presets,
+		Boxes: boxes, Roots: a.roots(boxes.Access), Modules: modules, Builder: a.builder(presets), Languages: a.languages(presets), Presets: presets,
 		Scanner: a.scanner(scan.Options{}, library, presets), Version: version(), Show: a.emit(),
 	}, err
 }

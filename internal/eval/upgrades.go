@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/gotool"
@@ -98,7 +99,7 @@ func (t *trial) fixer(scratch string) (fix.Pipeline, error) {
 	boxes := gobox.Boxes{Manager: &sandbox.Manager{Dir: scratch, Programs: t.Manager.Programs}, Level: t.Isolation, Limits: t.Limits, Go: env}
 	err := boxes.Access.AddGo(env)
 	return fix.Pipeline{
-		Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch, "manifests")},
+		Presets: &preset.Source{}, Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch, "manifests")},
 		Scanner: scan.Scanner{Library: &advisory.Library{Dir: t.layout.Advisories, IndexDir: filepath.Join(scratch, "indexes")}}, Agency: t.Agency, Version: t.Version, Show: t.Show,
 	}, err
 }

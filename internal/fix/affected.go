@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
@@ -64,7 +65,7 @@ func (p *prover) findAffected(ctx context.Context, edits tree.Edits) (err error)
 	}
 	goMoves := golang.Moves(p.source, p.changed, p.Scan, nil)
 	maps.DeleteFunc(rest, func(name string, _ *tree.File) bool {
-		return gomod.IsDockerfile(path.Base(name)) && !slices.ContainsFunc(goMoves, func(move fixer.Move) bool { return p.Scan.InTree(move.Path) == name })
+		return dockerfile.IsName(path.Base(name)) && !slices.ContainsFunc(goMoves, func(move fixer.Move) bool { return p.Scan.InTree(move.Path) == name })
 	})
 	if len(rest) > 0 {
 		p.affected = p.fixer.Affected(p.inventory, rest)

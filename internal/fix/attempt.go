@@ -26,6 +26,8 @@ type attempt struct {
 	Notes   []string `json:"notes,omitempty"`
 	// SideEffect is something besides the bumps that may be why a step failed.
 	SideEffect string `json:"side_effect,omitempty"`
+	// Alternatives are other ways to make some of the bumps.
+	Alternatives []fixer.Bump `json:"alternatives,omitempty"`
 
 	dir   string
 	proof proof.Proof
@@ -75,6 +77,7 @@ func (j *job) resolve(ctx context.Context, a attempt, base tree.Tree, scanned sc
 	if err != nil {
 		return a, err
 	}
+	a.Alternatives = resolution.Alternatives
 	if a.Notes, a.SideEffect = resolution.Notes, resolution.RaisedMinimum; a.SideEffect != "" {
 		a.Notes = append(a.Notes, a.SideEffect)
 	}
@@ -85,7 +88,7 @@ func (j *job) resolve(ctx context.Context, a attempt, base tree.Tree, scanned sc
 func describe(bumps []fixer.Bump) []string {
 	names := make([]string, len(bumps))
 	for i, bump := range bumps {
-		names[i] = bump.Package + " to " + bump.To
+		names[i] = bump.Package + " to " + text.ShortDigest(bump.To)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -101,7 +104,7 @@ func (a attempt) explain(bump fixer.Bump) string {
 	if step.Status != proof.Failed {
 		verb = "is unproven at"
 	}
-	reason := fmt.Sprintf("the upgrade to %s %s the step \"%s\"", bump.To, verb, step.Title())
+	reason := fmt.Sprintf("the upgrade to %s %s the step \"%s\"", text.ShortDigest(bump.To), verb, step.Title())
 	if step.Log != "" {
 		reason += " (" + step.Log + ")"
 	}

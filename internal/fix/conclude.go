@@ -17,6 +17,7 @@ import (
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // conclude writes the patch, the proof and the summary. The paths in its
@@ -26,7 +27,7 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 		Summary: summaryFile, Root: j.Checkout.Root, Revision: j.Revision, Proof: proof.None(),
 		Fixed: []finding.Finding{}, Unfixed: []finding.Explained{}, Introduced: []finding.Finding{},
 		Ignored: j.before.Ignored, NotChecked: j.before.NotChecked, Incomplete: j.before.Incomplete(),
-		Changes: []fixer.Move{}, Files: []string{}, Notes: slices.Clone(j.before.Warnings),
+		Changes: []fixer.Move{}, Files: []string{}, Notes: slices.Concat(j.before.Warnings, j.caveats()),
 		Repairs: outcome.repairs, Agents: agent.SummaryOf(j.dir),
 	}
 	var err error
@@ -41,7 +42,7 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 	if err != nil {
 		return result, err
 	}
-	result.NotSelected = finding.Except(j.before.Findings, slices.Concat(selected, result.Fixed))
+	result.NotSelected = finding.Except(ownFindings(j.before.Findings), slices.Concat(selected, result.Fixed))
 	for _, f := range finding.Except(selected, result.Fixed) {
 		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome) + whyUnrepaired(f, outcome.repairs)})
 	}
@@ -56,20 +57,51 @@ func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.
 	result.Proof = a.proof
 	if changed, err := change.Apply(j.source, diff); err == nil { // the proof says why one does not apply
 		edits, editsErr := j.source.EditsTo(changed)
-		after, scanErr := j.Scanner.Scan(ctx, changed)
+		after, scanErr := j.scanAfter(ctx, changed, a.proof)
 		if err := errors.Join(editsErr, scanErr); err != nil {
 			return err
 		}
 		gone, brought := compareScans(j.before, after)
 		result.Files = edits.Paths()
-		if result.Changes, err = j.moves(ctx, changed, gone); err != nil {
+		if result.Changes, err = j.moves(ctx, changed, a.Bumps, gone); err != nil {
 			return err
 		}
 		if a.proof.Verdict == proof.Proven {
-			result.Fixed, result.Introduced, result.Notes = gone, brought, slices.Concat(result.Notes, a.Notes, j.beyondTheProof(result.Files))
+			result.Fixed, result.Introduced, result.Notes = ownFindings(gone), ownFindings(brought), slices.Concat(result.Notes, a.Notes, j.beyondTheProof(result.Files))
+			result.Unfixed = stillShipped(finding.Except(j.before.Findings, gone), gone)
 		}
 	}
 	return j.dir.Write(name, diff)
+}
+
+// stillShipped are the findings that the source is rid of, and its image is not.
+func stillShipped(left, gone []finding.Finding) []finding.Explained {
+	shipped := []finding.Explained{}
+	for _, f := range left {
+		if f.ChosenBy != "" && slices.ContainsFunc(gone, func(fixed finding.Finding) bool {
+			return fixed.Path == f.ChosenBy && fixed.ID == f.ID && fixed.Package == f.Package
+		}) {
+			reason := fmt.Sprintf("it is fixed in %s, and the rebuilt image still has it in /%s; see where the Dockerfile takes that from", f.ChosenBy, f.Image.File)
+			shipped = append(shipped, finding.Explained{Finding: f, Reason: reason})
+		}
+	}
+	return shipped
+}
+
+// caveats say what the scan could not see.
+func (j *job) caveats() (notes []string) {
+	for _, project := range j.before.Projects {
+		if project.Caveat != "" {
+			notes = append(notes, project.File+": "+project.Caveat)
+		}
+	}
+	unconfirmed := finding.Select(j.Reported, func(reported finding.Finding) bool {
+		return !slices.ContainsFunc(j.before.All(), func(f finding.Finding) bool { return isReported(f, reported) })
+	})
+	if len(unconfirmed) > 0 {
+		notes = append(notes, "caulk does not find these of the other scanner's findings in the source or a fresh build, so a rebuild may clear them: "+text.List(finding.IDs(unconfirmed), 10))
+	}
+	return notes
 }
 
 // beyondTheProof says where the checkout differs from what was proven.
@@ -88,7 +120,7 @@ func (j *job) beyondTheProof(changed []string) []string {
 }
 
 func whyUnfixed(f finding.Finding, plan fixer.Plan, outcome narrowed) string {
-	for i := range plan.Proposals {
+	for i := range slices.Backward(plan.Proposals) { // of several for one finding, the narrowest comes last
 		// The lowest version that was tried for f is the most telling.
 		for _, s := range slices.Backward(outcome.setbacks[i]) {
 			if s.bump.IsFor(f) {

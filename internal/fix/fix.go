@@ -22,6 +22,7 @@ const (
 	advisoriesDir = "advisories"
 	baselineDir   = "baseline"
 	scanFile      = "scan.json"
+	imagesFile    = "images.json"
 	planFile      = "plan.json"
 	egressFile    = "egress.jsonl"
 	patchFile     = "patch.diff"
@@ -54,11 +55,12 @@ func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (resul
 }
 
 func (j *job) fix(ctx context.Context) (report.Fix, error) {
-	before, err := run.Checkpoint(j.dir, scanFile, func() (scan.Result, error) { return j.scanSource(ctx) })
-	if err != nil {
+	if _, err := run.Checkpoint(j.dir, scanFile, func() (scan.Result, error) { return j.scanSource(ctx) }); err != nil {
 		return report.Fix{}, err
 	}
-	j.before = before
+	if err := j.loadScan(); err != nil {
+		return report.Fix{}, err
+	}
 	selected, err := j.selectFindings(ctx)
 	if err != nil {
 		return report.Fix{}, err

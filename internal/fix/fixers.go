@@ -4,23 +4,32 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
+	"net/http"
 
 	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/fixer/container"
+	"github.com/caulk-project/caulk/internal/fixer/container/download"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/toolbox"
 	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
 func (j *job) enlistFixers() {
-	j.fixer = golang.Fixer{Boxes: j.Boxes, Modules: j.Modules, Submodules: j.Checkout.Submodules, Scanner: j.Scanner}
+	j.Builder.Level, j.Builder.Limits, j.Builder.LogEgress, j.Builder.Registries.LogEgress = j.Isolation, j.Limits, j.Boxes.LogEgress, j.Boxes.LogEgress
+	j.downloads = egress.NewGate(j.Presets.Base.Policy.WithPublic(), egress.HostNetwork(), j.Boxes.LogEgress)
+	j.images = &container.Fixer{
+		Builder: j.Builder, Scanner: j.Scanner, Web: &download.Web{Client: &http.Client{Transport: j.downloads, CheckRedirect: secret.DropLoginOnRedirect}}, Modules: j.Modules, Submodules: j.Checkout.Submodules, Offline: j.NoImages,
+	}
+	j.fixer = golang.Fixer{Boxes: j.Boxes, Modules: j.Modules, Submodules: j.Checkout.Submodules, Scanner: j.Scanner, EditCI: j.EditCI, Settle: j.images.Settle}
 	j.fixer.Scanner.Readers = nil
-	j.fixers, j.resolved = map[string]fixer.Ecosystem{advisory.Go: &j.fixer}, map[string]resolved{}
+	j.fixers, j.resolved = map[string]fixer.Ecosystem{advisory.Go: &j.fixer, fixer.Containers: j.images}, map[string]resolved{}
 	for _, l := range j.Languages {
 		f := language.Fixer{Language: l, Boxes: j.toolboxes(), Scanner: j.Scanner, Submodules: j.Checkout.Submodules}
 		j.languages, j.fixers[l.Ecosystem()] = append(j.languages, f), f
@@ -41,7 +50,7 @@ func (j *job) plan(ctx context.Context, wanted []finding.Finding) (all fixer.Pla
 		if err != nil {
 			return all, err
 		}
-		all.Proposals, all.Unfixable = append(all.Proposals, plan.Proposals...), append(all.Unfixable, plan.Unfixable...)
+		all.Add(plan)
 	}
 	return all, nil
 }
@@ -73,17 +82,19 @@ func (j *job) makeBumps(ctx context.Context, base tree.Tree, scanned scan.Result
 			made.bumps = key
 			j.resolved[ecosystem] = made
 		}
-		all = fixer.Resolution{Files: made.Files, Notes: slices.Concat(all.Notes, made.Notes), RaisedMinimum: all.RaisedMinimum + made.RaisedMinimum}
+		all.Files, all.RaisedMinimum = made.Files, all.RaisedMinimum+made.RaisedMinimum
+		all.Notes, all.Alternatives = append(all.Notes, made.Notes...), append(all.Alternatives, made.Alternatives...)
 	}
 	return all, nil
 }
 
 // moves lists every version that a change alters, fixes first.
-func (j *job) moves(ctx context.Context, changed tree.Tree, gone []finding.Finding) ([]fixer.Move, error) {
+func (j *job) moves(ctx context.Context, changed tree.Tree, bumps []fixer.Bump, gone []finding.Finding) ([]fixer.Move, error) {
 	in := func(ecosystem string) []finding.Finding {
 		return finding.Select(gone, func(f finding.Finding) bool { return fixer.EcosystemOf(f) == ecosystem })
 	}
 	moves := golang.Moves(j.source, changed, j.Scan, in(advisory.Go))
+	moves = append(moves, container.Moves(bumps, gone)...)
 	for _, l := range j.languages {
 		more, err := l.Moves(ctx, j.source, changed, in(l.Ecosystem()))
 		if err != nil {

@@ -8,20 +8,24 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/agent"
+	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/fixer/container"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/image/build"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
@@ -42,11 +46,18 @@ type Request struct {
 	Only       []string         `json:"only,omitempty"`
 	Severity   finding.Severity `json:"severity"`
 	Protected  []string         `json:"protected_paths,omitempty"`
-	Isolation  sandbox.Level    `json:"isolation"`
-	Limits     sandbox.Limits   `json:"limits"`
-	Apply      bool             `json:"apply"`
-	Branch     string           `json:"branch,omitempty"`
-	Agents     agent.Choice     `json:"agents,omitzero"`
+	// Builds are the images to build and scan. With NoImages, no registry is asked either.
+	Builds   []config.ImageBuild `json:"builds,omitempty"`
+	NoImages bool                `json:"no_images,omitempty"`
+	// EditCI lets caulk's own code raise the version of Go and of its linter in CI files.
+	EditCI bool `json:"edit_ci_versions,omitempty"`
+	// Reported, if it is not nil, holds another scanner's findings, and only those are fixed.
+	Reported  []finding.Finding `json:"reported,omitzero"`
+	Isolation sandbox.Level     `json:"isolation"`
+	Limits    sandbox.Limits    `json:"limits"`
+	Apply     bool              `json:"apply"`
+	Branch    string            `json:"branch,omitempty"`
+	Agents    agent.Choice      `json:"agents,omitzero"`
 	// Weak lets a model's shell and code run at Isolation. Only the flag asks for it.
 	Weak bool `json:"-"`
 }
@@ -54,9 +65,11 @@ type Request struct {
 // Pipeline holds what fixing needs from the machine and its operator.
 type Pipeline struct {
 	// Boxes takes its level, limits and name from the request.
-	Boxes     gobox.Boxes
-	Roots     image.Roots
-	Modules   gotool.Modules
+	Boxes   gobox.Boxes
+	Roots   image.Roots
+	Modules gotool.Modules
+	// Builder takes its level and limits from the request.
+	Builder   build.Builder
 	Languages []language.Language
 	Presets   *preset.Source
 	// Scanner takes its options from the request. Its Library is that of AdvisoriesOf.
@@ -86,6 +99,9 @@ type job struct {
 	source    tree.Tree
 	fixer     golang.Fixer
 	languages []language.Fixer
+	images    *container.Fixer
+	// downloads is how the host fetches the programs that Dockerfiles download.
+	downloads *egress.Gate
 	// fixers are by ecosystem.
 	fixers map[string]fixer.Ecosystem
 	// resolved holds what each fixer made of the bumps that it was last given.
@@ -113,6 +129,7 @@ func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job
 
 func (j *job) close() {
 	j.Scanner.Library.Close()
+	j.downloads.Close()
 	_ = j.archive.Close()
 }
 
@@ -142,6 +159,9 @@ func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
 		result, err = scanner.Scan(ctx, j.source)
 		return fmt.Sprintf("%s in %s", text.Count(len(result.Findings), "finding"), text.Count(len(result.Projects), "project")), err
 	})
+	if err == nil {
+		result, err = j.examineImages(ctx, result)
+	}
 	if err != nil {
 		return result, err
 	}
@@ -170,7 +190,17 @@ func (j *job) selectFindings(ctx context.Context) ([]finding.Finding, error) {
 			return nil, fault.Input("--only %s: no advisory has that ID or alias; `caulk scan` lists the findings", id)
 		}
 	}
-	return finding.Select(j.before.Findings, func(f finding.Finding) bool {
-		return f.Severity.Meets(cmp.Or(j.Severity, finding.Low)) && (len(j.Only) == 0 || slices.ContainsFunc(j.Only, f.Is))
+	return finding.Select(ownFindings(j.before.Findings), func(f finding.Finding) bool {
+		return f.Severity.Meets(cmp.Or(j.Severity, finding.Low)) && (len(j.Only) == 0 || slices.ContainsFunc(j.Only, f.Is)) &&
+			(j.Reported == nil || slices.ContainsFunc(j.Reported, func(reported finding.Finding) bool { return isReported(f, reported) }))
 	}), nil
+}
+
+// ownFindings leaves out an image's copies of the source's findings.
+func ownFindings(findings []finding.Finding) []finding.Finding {
+	return finding.Select(findings, func(f finding.Finding) bool { return f.ChosenBy == "" })
+}
+
+func isReported(f, reported finding.Finding) bool {
+	return strings.EqualFold(f.Package, reported.Package) && slices.ContainsFunc(reported.Names(), f.Is)
 }

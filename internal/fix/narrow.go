@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
@@ -44,8 +45,8 @@ type search struct {
 }
 
 func narrow(proposals []fixer.Proposal, try func(number int, bumps []fixer.Bump) (attempt, error)) (narrowed, error) {
-	s := search{narrowed: narrowed{setbacks: map[int][]setback{}}, proposals: proposals, try: try, held: map[int]int{}, tried: map[string]attempt{}}
-	for _, phase := range []func() error{func() error { return s.bisect(s.rejected(false)) }, s.retryTogether, s.settleForLess} {
+	s := search{narrowed: narrowed{setbacks: map[int][]setback{}}, proposals: slices.Clone(proposals), try: try, held: map[int]int{}, tried: map[string]attempt{}}
+	for _, phase := range []func() error{func() error { return s.bisect(s.rejected(false)) }, s.retryTogether, s.tryAlternatives, s.settleForLess} {
 		if err := phase(); err != nil {
 			return narrowed{}, err
 		}
@@ -110,7 +111,7 @@ func (s *search) bisect(proposals []int) error {
 		// The fault lies with a project's checks, so only other projects can do better.
 		split = max(slices.IndexFunc(proposals, func(i int) bool {
 			bump, first := s.proposals[i][0], s.proposals[proposals[0]][0]
-			return bump.Ecosystem != first.Ecosystem || !slices.Equal(bump.Projects, first.Projects)
+			return bump.Ecosystem != first.Ecosystem || !slices.Equal(bump.Projects, first.Projects) || bump.Ecosystem != advisory.Go && bump.Path != first.Path
 		}), 0)
 	}
 	if split == 0 {
@@ -146,6 +147,24 @@ func (s *search) retryTogether() error {
 			if _, _, err := s.add(set, 0); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// tryAlternatives makes a failed upgrade in the other way that its fixer offered.
+func (s *search) tryAlternatives() error {
+	for _, i := range s.rejected(true) {
+		failed, planned := s.setbacks[i][0], s.proposals[i]
+		at := slices.IndexFunc(failed.attempt.Alternatives, func(b fixer.Bump) bool { return b.Path == failed.bump.Path && b.String() == failed.bump.String() })
+		if at < 0 {
+			continue
+		}
+		s.proposals[i] = append(slices.Clip(planned), failed.attempt.Alternatives[at])
+		if _, held, err := s.add([]int{i}, len(planned)); err != nil {
+			return err
+		} else if !held {
+			s.proposals[i] = planned
 		}
 	}
 	return nil

@@ -1,18 +1,17 @@
 package fix
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer/container"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
@@ -30,6 +29,8 @@ type claim struct {
 	// dir takes the proof's files, and baselineDir those of the unchanged code.
 	dir, baselineDir string
 	byModel          bool
+	// images are those of the proof that is replayed.
+	images []proof.ImageInput
 }
 
 // prover climbs the ladder for one claim.
@@ -38,7 +39,12 @@ type prover struct {
 	claim claim
 	proof.Ladder
 
-	changed   tree.Tree
+	changed tree.Tree
+	// touched are the paths that the change edits.
+	touched     []string
+	scanChanged func() (scan.Result, error)
+	// rebuilt are the run's images, as the change leaves them.
+	rebuilt   []container.Image
 	inventory gomod.Inventory
 	affected  []*gomod.Module
 	// others are the projects of the other languages that the suites need, by their key.
@@ -58,7 +64,8 @@ type prover struct {
 func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
 	return run.Checkpoint(j.dir, path.Join(c.dir, proofFile), func() (proof.Proof, error) {
 		p := &prover{job: j, claim: c, Ladder: proof.Ladder{Record: j.dir, LogDir: c.dir, Emit: j.emit}}
-		for _, rung := range []func(context.Context) error{p.nameInputs, p.vet, p.checkVendoring, p.runSuites, p.rescan} {
+		p.scanChanged = sync.OnceValues(func() (scan.Result, error) { return p.Scanner.Scan(ctx, p.changed) })
+		for _, rung := range []func(context.Context) error{p.nameInputs, p.vet, p.checkVendoring, p.runSuites, p.rebuildImages, p.rescan} {
 			if err := rung(ctx); err != nil {
 				return proof.Proof{}, err
 			}
@@ -91,11 +98,15 @@ func (p *prover) vet(ctx context.Context) error {
 		if err != nil {
 			return proof.Judgement{}, err
 		}
-		p.inventory = gomod.Read(p.changed, p.Scan.Scope)
+		p.touched, p.inventory = edits.Paths(), gomod.Read(p.changed, p.Scan.Scope)
 		if err := p.findAffected(ctx, edits); err != nil {
 			return proof.Judgement{}, err
 		}
-		objections, err := change.Vet(p.source, p.changed, change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel})
+		rules := change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel}
+		if p.EditCI {
+			rules.Vouched = golang.OnlyVersionsDiffer(p.source, edits)
+		}
+		objections, err := change.Vet(p.source, p.changed, rules)
 		refusals, hookErr := p.Agency.Hook.Objections(ctx, p.dir.Path, p.claim.diff)
 		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
 	})
@@ -119,63 +130,4 @@ func (p *prover) checkVendoring(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (p *prover) rescan(ctx context.Context) error {
-	return p.Climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) (proof.Judgement, error) {
-		after, err := p.Scanner.Scan(ctx, p.changed)
-		if err != nil {
-			return proof.Judgement{}, err
-		}
-		gone, brought := compareScans(p.before, after)
-		objections := lostSight(p.before, after)
-		if still := stillThere(p.claim.clears, p.before, after); len(still) > 0 {
-			objections = append(objections, "still present: "+text.List(finding.IDs(still), 5))
-		}
-		for _, f := range brought {
-			if !finding.Tolerable(f, gone) {
-				objections = append(objections, "new: "+finding.Objection(f))
-			}
-		}
-		if len(gone) == 0 && len(objections) == 0 {
-			objections = append(objections, "the change clears no finding")
-		}
-		return proof.Judgement{Objections: objections, Detail: fmt.Sprintf("%d gone, %d new, %d left", len(gone), len(brought), len(after.Findings))}, nil
-	})
-}
-
-func compareScans(before, after scan.Result) (gone, brought []finding.Finding) {
-	return finding.Except(finding.Gone(before.All(), after.All()), finding.Except(before.All(), before.Findings)), finding.NewSet(before.All()).New(after.Findings)
-}
-
-// stillThere takes claims about the source, and a repair's, which are about a tree that is partly fixed.
-func stillThere(claimed []finding.Finding, before, after scan.Result) []finding.Finding {
-	later := finding.Except(claimed, before.All())
-	return append(finding.Except(claimed, slices.Concat(later, finding.Gone(before.All(), after.All()))), finding.Select(later, finding.NewSet(after.All()).Has)...)
-}
-
-// lostSight objects to findings that vanish because the scan sees less.
-func lostSight(before, after scan.Result) []string {
-	var objections []string
-	projects := map[string]scan.Project{}
-	for _, project := range after.Projects {
-		projects[cmp.Or(project.File, project.Dir)] = project
-	}
-	for _, project := range before.Projects {
-		now, scanned := projects[cmp.Or(project.File, project.Dir)]
-		if !scanned {
-			objections = append(objections, cmp.Or(project.File, "the module in "+project.Dir)+" can no longer be scanned")
-		}
-		for _, name := range now.ReplacedByDirectory {
-			if slices.ContainsFunc(before.Findings, func(f finding.Finding) bool { return f.Package == name && slices.Contains(f.Projects, project.Dir) }) {
-				objections = append(objections, name+" is now replaced by a directory, whose code no scan can judge")
-			}
-		}
-	}
-	for _, file := range after.NotChecked {
-		if !slices.ContainsFunc(before.NotChecked, func(other scan.NotChecked) bool { return other.Path == file.Path }) {
-			objections = append(objections, file.Path+" cannot be checked: "+file.Reason)
-		}
-	}
-	return objections
 }

@@ -83,7 +83,7 @@ func (j *job) nextMatter(ctx context.Context, open []finding.Finding, outcome na
 	if m.files, _, err = j.filesOf(m.held); err != nil {
 		return m, err
 	}
-	if m.scanned, err = j.Scanner.Scan(ctx, m.files); err != nil {
+	if m.scanned, err = j.scanAfter(ctx, m.files, m.held.proof); err != nil {
 		return m, err
 	}
 	wanted := finding.NewSet(open)
@@ -118,6 +118,7 @@ func (j *job) takeUp(ctx context.Context, team *agent.Team, m matter, outcome *n
 		}
 		step, stands := upgraded.proof.Obstacle()
 		if upgraded.Refusal == "" && !stands { // an earlier repair has cleared its way
+			upgraded.Bumps = slices.Concat(m.held.Bumps, upgraded.Bumps)
 			outcome.proven = upgraded
 		}
 		if upgraded.Refusal == "" && (step.Status != proof.Failed || !slices.Contains([]string{proof.Build, proof.Test, proof.Lint}, step.Name)) {

@@ -80,7 +80,7 @@ func (r *repairer) upgrade(ctx context.Context, bump fixer.Bump) (attempt, error
 // mustClear includes what is fixed already, so no repair can trade one finding for another.
 func (r *repairer) mustClear() []finding.Finding {
 	gone, _ := compareScans(r.before, r.matter.scanned)
-	return append(gone, r.clears...)
+	return append(ownFindings(gone), r.clears...)
 }
 
 func (r *repairer) run(ctx context.Context, team *agent.Team, outcome *narrowed) (bool, error) {
@@ -101,7 +101,7 @@ func (r *repairer) run(ctx context.Context, team *agent.Team, outcome *narrowed)
 	}
 	if d.Proof.Verdict == proof.Proven {
 		result.Files, result.Explanation = d.Files, d.Explanation
-		outcome.proven = attempt{Bumps: []fixer.Bump{}, Notes: d.Notes, dir: d.Dir, proof: d.Proof}
+		outcome.proven = attempt{Bumps: append([]fixer.Bump{}, r.matter.held.Bumps...), Notes: d.Notes, dir: d.Dir, proof: d.Proof}
 	} else if result.Reason = "it " + worked.Ending(); d.Dir != "" {
 		step, _ := d.Proof.Obstacle()
 		result.Reason += "; its last change, " + path.Join(d.Dir, "change.diff") + ", got as far as " + step.Title()

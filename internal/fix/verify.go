@@ -26,13 +26,13 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, dif
 		return proof.Proof{}, err
 	}
 	defer j.close()
-	if err := dir.Load(scanFile, &j.before); err != nil {
+	if err := j.loadScan(); err != nil {
 		return proof.Proof{}, fault.Input("%w; start a new run", err)
 	}
 	if err := j.checkRecord(ctx, result); err != nil {
 		return proof.Proof{}, err
 	}
-	c := claim{diff: diff, byModel: diff == nil && result.ByModel()}
+	c := claim{diff: diff, byModel: diff == nil && result.ByModel(), images: result.Proof.Inputs.Images}
 	if len(result.Repairs) > 0 { // a diff that is handed in may be a model's too
 		j.distrustBuilds()
 	}

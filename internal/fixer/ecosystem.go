@@ -38,6 +38,8 @@ type Resolution struct {
 	Notes []string
 	// RaisedMinimum says so if a go line went up, which can break code by itself.
 	RaisedMinimum string
+	// Alternatives are other ways to make some of the bumps.
+	Alternatives []Bump
 }
 
 // Submodules are directories that a patch to this repository cannot change.

@@ -40,7 +40,7 @@ func (b Bump) IsFor(f finding.Finding) bool {
 	if b.Covers != nil {
 		return slices.Contains(b.Covers, f.Key())
 	}
-	return f.Path == b.Path && f.Version == b.From && (f.Package == b.Package || b.Package == GoRelease && gomod.IsGo(f.Package)) && slices.Contains(b.Clears, f.ID)
+	return f.Image == nil && f.Path == b.Path && f.Version == b.From && (f.Package == b.Package || b.Package == GoRelease && gomod.IsGo(f.Package)) && slices.Contains(b.Clears, f.ID)
 }
 
 // GoRelease is the Package of a bump of Go itself.
@@ -101,4 +101,9 @@ func SortMoves(moves []Move) {
 	slices.SortStableFunc(moves, func(a, b Move) int {
 		return cmp.Or(min(len(b.Clears), 1)-min(len(a.Clears), 1), strings.Compare(a.Path, b.Path), strings.Compare(a.Package, b.Package), strings.Compare(a.From, b.From))
 	})
+}
+
+// Add appends another plan.
+func (p *Plan) Add(other Plan) {
+	p.Proposals, p.Unfixable = append(p.Proposals, other.Proposals...), append(p.Unfixable, other.Unfixable...)
 }

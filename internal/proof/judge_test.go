@@ -92,7 +92,7 @@ func TestARootCommandRunsOnceForAllProjects(t *testing.T) {
 	for _, suite := range Suites([]Project{{Dir: "a", Build: "b"}, {Dir: "b", Build: "b"}, {Dir: "c", Build: "b"}}, settings) {
 		got = append(got, fmt.Sprint(suite.Dir, suite.Checks, suite.Covers))
 	}
-	if strings.Join(got, "; ") != ".[make check] [a b]; a[b] [a]; b[b] [b]; c[b own] [c]" {
+	if strings.Join(got, "; ") != ".[make check] [{a } {b }]; a[b] [{a }]; b[b] [{b }]; c[b own] [{c }]" {
 		t.Errorf("%q", got)
 	}
 }
@@ -100,8 +100,25 @@ func TestARootCommandRunsOnceForAllProjects(t *testing.T) {
 func TestAModulesCommandDoesNotStandInForModulesInsideIt(t *testing.T) {
 	settings := config.Repository{Project: config.Project{Test: []string{"go test ./..."}}}
 	suites := Suites([]Project{{Dir: ".", Build: "b", Test: "usual"}, {Dir: "sub", Build: "b", Test: "usual"}}, settings)
-	if got := fmt.Sprint(suites[0].Checks, suites[0].Covers, suites[1].Checks); got != "[b go test ./...] [. sub] [b usual]" {
+	if got := fmt.Sprint(suites[0].Checks, suites[0].Covers, suites[1].Checks); got != "[b go test ./...] [{. } {sub }] [b usual]" {
 		t.Error(got)
+	}
+}
+
+func TestToolsShareASuiteOnlyForTheSettingsCommands(t *testing.T) {
+	projects := []Project{{Dir: ".", Build: "go build", Test: "go test"}, {Dir: ".", Tool: "npm", Install: "npm ci", Build: "tsc", Test: "jest"}, {Dir: "py", Tool: "uv", Install: "uv sync"}}
+	for want, settings := range map[string]config.Project{
+		"{. }[go build go test] {. npm}[npm ci tsc jest] {py uv}[uv sync] ":    {},
+		"{. }[go build go test] {. npm}[npm i tsc jest] {py uv}[uv sync] ":     {Install: []string{"npm i"}},
+		"{. }[npm ci && uv sync go build && tsc make check] {py uv}[uv sync] ": {Test: []string{"make check"}},
+	} {
+		got := ""
+		for _, suite := range Suites(projects, config.Repository{Project: settings}) {
+			got += fmt.Sprint(suite.ProjectKey) + fmt.Sprint(suite.Checks) + " "
+		}
+		if got != want {
+			t.Errorf("the suites are %q, want %q", got, want)
+		}
 	}
 }
 

@@ -40,6 +40,7 @@ const (
 	Services  = "services"
 	Test      = "test"
 	Lint      = "lint"
+	Image     = "image"
 	Rescan    = "rescan"
 	Reproduce = "reproduce"
 	Coverage  = "coverage"
@@ -50,9 +51,9 @@ const (
 // Step is one rung of a proof.
 type Step struct {
 	Name string `json:"name"`
-	// Dir is where the command ran, from the root of the repository.
+	// Dir is where the command ran, or the Dockerfile that it built, from the root of the repository.
 	Dir string `json:"dir,omitempty"`
-	// Tool is the package manager whose usual command it is, or the Dockerfile that is built.
+	// Tool is the package manager whose usual command it is.
 	Tool    string `json:"tool,omitempty"`
 	Status  Status `json:"status"`
 	Command string `json:"command"`
@@ -98,9 +99,20 @@ type Inputs struct {
 	// Tools maps a program to its version.
 	Tools      map[string]string   `json:"tools"`
 	Advisories []advisory.Snapshot `json:"advisories"`
+	Images     []ImageInput        `json:"images,omitempty"`
 	Limits     sandbox.Limits      `json:"limits"`
 	// MemoryLimitBy is "cgroup" or "watched".
 	MemoryLimitBy string `json:"memory_limit_by,omitempty"`
+}
+
+// ImageInput is an image that a proof built.
+type ImageInput struct {
+	Dockerfile string `json:"dockerfile"`
+	// Bases holds the digest of each image that the Dockerfile names.
+	Bases map[string]string `json:"bases"`
+	// Before and After count its findings.
+	Before int `json:"findings_before"`
+	After  int `json:"findings_after"`
 }
 
 // Proof is a climbed ladder.

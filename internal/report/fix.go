@@ -98,6 +98,7 @@ func (f Fix) CommitMessage() string {
 }
 
 func versions(move fixer.Move) string {
+	move.From, move.To = text.ShortDigest(move.From), text.ShortDigest(move.To)
 	switch {
 	case move.From == "":
 		return "added at " + move.To

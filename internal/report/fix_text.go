@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/text"
 )
@@ -36,7 +38,7 @@ func (t Terminal) Fix(f Fix) {
 	if len(notes) > 0 {
 		t.Blank()
 	}
-	if len(f.Unfixed) > 0 {
+	if slices.ContainsFunc(f.Unfixed, func(u finding.Explained) bool { return fixer.EcosystemOf(u.Finding) == "Go" }) {
 		t.Agents(f.Agents, "try to adapt the code to what is not fixed")
 	} else {
 		t.Agents(f.Agents, "")
@@ -61,7 +63,7 @@ func (f Fix) remarks() []string {
 		notes = append(notes, "the change brings in milder findings that have no fix: "+text.List(finding.IDs(f.Introduced), 10))
 	}
 	if len(f.NotSelected) > 0 {
-		notes = append(notes, text.Count(len(f.NotSelected), "other finding")+" remain, left out by --only or --severity")
+		notes = append(notes, text.Count(len(f.NotSelected), "other finding")+" remain, left out by --only, --severity or --findings")
 	}
 	if len(f.Ignored) > 0 {
 		notes = append(notes, text.Count(len(f.Ignored), "finding")+" ignored by settings or VEX")
@@ -73,15 +75,20 @@ func (t Terminal) changes(f Fix) {
 	if f.Patch == "" {
 		return
 	}
+	const mostFollowing = 12
 	var rows [][]Cell
+	following := 0
 	for _, move := range f.Changes {
 		if len(move.Clears) > 0 {
 			rows = append(rows, []Cell{{Bold, move.Package}, {Green, versions(move)}, {Text: move.Path}, {Text: "clears " + text.List(move.Clears, 2)}})
-		} else {
+		} else if following++; following <= mostFollowing {
 			rows = append(rows, []Cell{{Dim, move.Package}, {Dim, versions(move)}, {Dim, move.Path}, {Dim, "follows"}})
 		}
 	}
 	t.Table("  ", rows)
+	if following > mostFollowing {
+		t.Line("  ", Cell{Dim, fmt.Sprintf("%d more follow; the summary lists them", following-mostFollowing)})
+	}
 	t.Blank()
 }
 
@@ -108,7 +115,11 @@ func (t Terminal) Proof(p proof.Proof, run string) {
 }
 
 func proofSetting(p proof.Proof) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s sandbox, %s", p.Inputs.Isolation, p.Inputs.Tools["go"]), ", ")
+	setting := strings.TrimSuffix(fmt.Sprintf("%s sandbox, %s", p.Inputs.Isolation, p.Inputs.Tools["go"]), ", ")
+	if version := p.Inputs.Tools["buildah"]; version != "" {
+		setting += ", buildah " + version
+	}
+	return setting
 }
 
 func (t Terminal) nextSteps(f Fix) {

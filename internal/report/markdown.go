@@ -127,7 +127,7 @@ func (m *markdown) proof(p proof.Proof) {
 		}
 	}
 	const shortDigest = len("sha256:") + 12
-	inputs := fmt.Sprintf("Checked offline (%s). Source %s, diff %s", text.Markdown(proofSetting(p)),
+	inputs := fmt.Sprintf("Built and tested with no network beyond downloads (%s). Source %s, diff %s", text.Markdown(proofSetting(p)),
 		text.Code(text.Shorten(p.Inputs.Source, shortDigest+1)), text.Code(text.Shorten(p.Inputs.Diff, shortDigest+1)))
 	for _, snapshot := range p.Inputs.Advisories {
 		inputs += fmt.Sprintf(", %s advisories as of %s", text.Markdown(snapshot.Ecosystem), snapshot.AsOf.Format(time.DateOnly))

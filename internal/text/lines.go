@@ -49,12 +49,12 @@ func (e *Excerpt) Write(p []byte) (int, error) {
 
 func (e *Excerpt) keep(raw []byte) {
 	line := strings.TrimSpace(string(raw))
-	for _, chatter := range []string{"# ", "go: downloading ", "go: finding ", "go: found ", "Compiling ", "Downloading ", "Downloaded ", "Updating ", "[INFO]", "[WARNING]", "npm warn ", "> "} {
+	for _, chatter := range []string{"# ", "go: downloading ", "go: finding ", "go: found ", "Compiling ", "Downloading ", "Downloaded ", "Updating ", "[INFO]", "[WARNING]", "npm warn ", "> ", "warning: "} {
 		if strings.HasPrefix(line, chatter) {
 			return
 		}
 	}
-	if line != "" && len(e.kept) < excerptLines {
+	if line != "" && !strings.Contains(line, ": warning: ") && len(e.kept) < excerptLines {
 		e.kept = append(e.kept, Shorten(line, excerptWidth))
 	}
 }

@@ -103,3 +103,12 @@ func WithoutColour(line string) string {
 		line = sequence[end+1:]
 	}
 }
+
+// ShortDigest keeps twelve digits of the digest that s ends in, if it does.
+func ShortDigest(s string) string {
+	if at := strings.Index(s, "sha256:"); at >= 0 {
+		return s[:min(len(s), at+len("sha256:")+12)]
+	}
+	return s
+}
+

@@ -69,7 +69,7 @@ func (f Fixer) Adapt(ctx context.Context, base tree.Tree, a Adaptation, log io.W
 		err = e.adapt(a)
 	}
 	if err == nil {
-		resolution, err = e.finish(base)
+		resolution, err = e.finish(ctx, base)
 	}
 	if sandbox.IsFailure(err) {
 		err = fixer.Refusal(err.Error())

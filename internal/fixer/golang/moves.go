@@ -3,9 +3,7 @@ package golang
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"golang.org/x/mod/semver"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
-	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -79,40 +76,4 @@ func raisedMinimum(moves []fixer.Move) string {
 		}
 	}
 	return ""
-}
-
-// otherMentions points at CI and Compose files that still name an older Go
-// than the change asks for. caulk does not edit those.
-func otherMentions(changed tree.Tree, moves []fixer.Move, scope string) []string {
-	var raisedTo gomod.Release
-	for _, move := range moves {
-		to := gomod.Release(move.To)
-		if move.Package == fixer.GoMinimum {
-			to = gomod.Minimum(move.To)
-		}
-		if move.IsGo() && move.To != "" && (raisedTo == "" || to.Compare(raisedTo) > 0) {
-			raisedTo = to
-		}
-	}
-	if raisedTo == "" {
-		return nil
-	}
-	mention := regexp.MustCompile(`(?i)(?:golang:|\bgo(?:[-_]?version)?["']?\s*[:=][\s\["']*)(1\.\d+(?:\.\d+)?)`)
-	var places []string
-	for _, name := range changed.Paths() {
-		if extension := path.Ext(name); extension != ".yml" && extension != ".yaml" || gomod.IsSample(name, scope) {
-			continue
-		}
-		data, _ := changed.Read(name, 1<<20)
-		for i, line := range strings.Split(string(data), "\n") {
-			if match := mention.FindStringSubmatch(line); match != nil && gomod.Release(match[1]).Compare(raisedTo) < 0 {
-				places = append(places, fmt.Sprintf("%s:%d", name, i+1))
-				break
-			}
-		}
-	}
-	if len(places) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("Go goes up to %s, but an older one is still named in %s; caulk does not edit CI or Compose files, so raise it there", raisedTo, text.List(places, 8))}
 }

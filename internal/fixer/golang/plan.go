@@ -28,6 +28,10 @@ type Fixer struct {
 	Modules    gotool.Modules
 	Scanner    scan.Scanner
 	Submodules fixer.Submodules
+	// EditCI allows raising the version of Go and of its linter in CI files.
+	EditCI bool
+	// Settle looks up the images whose tags a change has raised, and renews their digests.
+	Settle func(ctx context.Context, base, changed tree.Tree) (fixer.Resolution, error)
 }
 
 // Plan picks a version for each package that has wanted findings.

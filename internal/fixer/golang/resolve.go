@@ -42,7 +42,7 @@ func (f Fixer) resolve(ctx context.Context, base tree.Tree, before scan.Result, 
 	if err != nil {
 		return fixer.Resolution{}, err
 	}
-	return e.finish(base)
+	return e.finish(ctx, base)
 }
 
 // editor keeps a tree in step with a sandbox in which the go command changes it.
@@ -155,7 +155,7 @@ func (e *editor) require(m *gomod.Module, bump fixer.Bump) error {
 
 // finish regenerates vendor directories, and undoes what the go command
 // changed for no reason of the fix.
-func (e *editor) finish(base tree.Tree) (fixer.Resolution, error) {
+func (e *editor) finish(ctx context.Context, base tree.Tree) (fixer.Resolution, error) {
 	if err := e.regenerateVendoring(base); err != nil {
 		return fixer.Resolution{}, err
 	}
@@ -165,9 +165,6 @@ func (e *editor) finish(base tree.Tree) (fixer.Resolution, error) {
 	}
 	for _, name := range edits.Paths() {
 		file := edits[name]
-		if gomod.IsDockerfile(path.Base(name)) && !gomod.IsSample(name, e.Scanner.Scope) {
-			e.notef("the new golang tag in %s was neither looked up nor built; if it names a distribution's release, check that Go still ships on that", name)
-		}
 		old := base.File(name)
 		switch {
 		case !isGoFile(name) || file == nil:
@@ -186,8 +183,13 @@ func (e *editor) finish(base tree.Tree) (fixer.Resolution, error) {
 	if err != nil {
 		return fixer.Resolution{}, err
 	}
-	moves := Moves(base, files, e.Scanner.Options, nil)
-	return fixer.Resolution{Files: files, Notes: append(e.notes, otherMentions(files, moves, e.Scanner.Scope)...), RaisedMinimum: raisedMinimum(moves)}, nil
+	settled, err := e.Settle(ctx, base, files)
+	if err != nil {
+		return fixer.Resolution{}, err
+	}
+	moves := Moves(base, settled.Files, e.Scanner.Options, nil)
+	files, err = e.followInCI(ctx, settled.Files, highestGo(moves))
+	return fixer.Resolution{Files: files, Notes: append(settled.Notes, e.notes...), RaisedMinimum: raisedMinimum(moves)}, err
 }
 
 func isGoFile(name string) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/sandbox/toolbox"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -20,8 +21,9 @@ type Bench struct {
 	Box   *toolbox.Box
 	Log   io.Writer
 
-	index *advisory.Index
-	notes []string
+	index        *advisory.Index
+	notes        []string
+	alternatives []fixer.Bump
 }
 
 // Run runs a command in dir, with the network, and returns its standard output.
@@ -68,3 +70,6 @@ func (b *Bench) Notef(format string, args ...any) {
 		b.notes = append(b.notes, note)
 	}
 }
+
+// Otherwise offers another way to make a bump of the same package and version, in case this one fails its proof.
+func (b *Bench) Otherwise(bump fixer.Bump) { b.alternatives = append(b.alternatives, bump) }

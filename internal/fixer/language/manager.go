@@ -29,6 +29,12 @@ type Manager interface {
 	Checks(files tree.Tree, project manifest.Project) proof.Project
 }
 
+// Holder is a Manager that can tell, without a sandbox, that a version cannot be raised.
+type Holder interface {
+	// Movable returns a fixer.Refusal for such a version.
+	Movable(ctx context.Context, files tree.Tree, project manifest.Project, name, version string) error
+}
+
 // Release is a published version.
 type Release struct {
 	Version    string

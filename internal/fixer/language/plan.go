@@ -96,6 +96,9 @@ func (f Fixer) askRegistries(ctx context.Context, files tree.Tree, projects []ma
 		if o.err = lacks[project.File]; o.err == nil {
 			asking.Go(func() error {
 				o.releases, o.err = f.Manager.Releases(ctx, files, project, first.Package)
+				if holder, can := f.Manager.(Holder); can && o.err == nil {
+					o.err = holder.Movable(ctx, files, project, first.Package, first.Version)
+				}
 				return nil
 			})
 		}

@@ -31,7 +31,7 @@ func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, 
 	if sandbox.IsFailure(err) {
 		err = fixer.Refusal(err.Error())
 	}
-	return fixer.Resolution{Files: bench.Files, Notes: bench.notes}, err
+	return fixer.Resolution{Files: bench.Files, Notes: bench.notes, Alternatives: bench.alternatives}, err
 }
 
 // raise gives each project a sandbox of its own. Projects can share a file, so each is read afresh.

@@ -8,9 +8,6 @@ import (
 	"github.com/caulk-project/caulk/internal/dockerfile"
 )
 
-// IsDockerfile reports whether a file of this name is a Dockerfile.
-func IsDockerfile(base string) bool { return dockerfile.IsName(base) }
-
 // dockerfilePins returns the golang images that a Dockerfile's stages start
 // from. A release that comes from an ARG is pinned at that ARG's default.
 func dockerfilePins(data []byte) ([]Pin, error) {
@@ -38,9 +35,7 @@ func dockerfilePins(data []byte) ([]Pin, error) {
 				pin.Frozen = "its Go version is put together from several arguments"
 			}
 		}
-		if hasDigest {
-			pin.Frozen, pin.Hidden = "its image is pinned by digest", release.Floats()
-		}
+		pin.Hidden = hasDigest && release.Floats()
 		pins = append(pins, pin)
 	}
 	return pins, nil

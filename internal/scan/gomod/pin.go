@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -42,7 +43,7 @@ func pinReader(base string) func([]byte) ([]Pin, error) {
 	case "mise.toml", ".mise.toml":
 		return versionFilePins(`(?im)^[ \t]*"?(?:golang|go)"?[ \t]*=[ \t]*(?:\{[ \t]*version[ \t]*=[ \t]*|\[[ \t]*)?["'](\d[^"']*|latest)`)
 	}
-	if IsDockerfile(base) {
+	if dockerfile.IsName(base) {
 		return dockerfilePins
 	}
 	return nil
@@ -74,7 +75,7 @@ func (r *reader) assignPins(pinFiles []string) {
 		if len(pins) == 0 || strings.Contains("/"+name, "/.devcontainer/") { // it builds nothing that ships
 			continue
 		}
-		if IsDockerfile(path.Base(name)) {
+		if dockerfile.IsName(path.Base(name)) {
 			for _, m := range r.builtBy(path.Dir(name)) {
 				m.Pins = append(m.Pins, pins...)
 			}
