@@ -89,7 +89,7 @@ func (g *Gate) fetch(r *http.Request, rd read) (*http.Response, error) {
 			request.Header.Add(name, value)
 		}
 	}
-	if r.Method != http.MethodHead {
+	if request.Header.Set("Accept-Encoding", "identity"); r.Method != http.MethodHead && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		request.Header.Set("Accept-Encoding", "gzip")
 	}
 	if rd.isRelayed() && rd.Credential.IsSet() { // otherwise RoundTrip decides, for each redirect anew
@@ -115,8 +115,11 @@ func (g *Gate) fetch(r *http.Request, rd read) (*http.Response, error) {
 	return nil, err
 }
 
+// isCompressed passes over a file that was asked for as it is: some servers
+// call every .tar.gz compressed, and its checksum is of those bytes.
 func isCompressed(response *http.Response) bool {
-	return strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip")
+	asItIs := response.StatusCode == http.StatusOK && response.Request.Header.Get("Accept-Encoding") != "gzip" && strings.HasSuffix(response.Request.URL.Path, "gz")
+	return !asItIs && strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip")
 }
 
 // decoded returns the body in the form in which it can be searched for the credential.

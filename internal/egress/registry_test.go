@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -159,6 +160,39 @@ func TestGuarantee10NoAnswerOfARegistryShowsTheCredential(t *testing.T) {
 	if below, beside := own.ask("GET", origin+"/base/index"), own.ask("GET", origin+"/base/out"); !strings.HasSuffix(below, "known") || !strings.HasSuffix(beside, "anonymous") {
 		t.Errorf("the host's own client got %s and %s", below, beside)
 	}
+}
+
+func TestAnArchiveThatIsCalledCompressedKeepsItsBytes(t *testing.T) {
+	origin := serverFor(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		fmt.Fprint(w, "its own bytes")
+	})
+	policy := allowing(t, origin)
+	policy.Registries = []Registry{{URL: mustURL(origin), Credential: bearer(token)}}
+	if got := guestOf(t, policy).ask("GET", origin+"/lib.tar.gz", "Accept-Encoding: identity"); !strings.HasSuffix(got, "200 its own bytes") {
+		t.Errorf("got %s", got)
+	}
+}
+
+// However often a server unescapes a covered path, it stays below the registry's.
+func FuzzBelow(f *testing.F) {
+	for _, seed := range []string{"/npm/acme/@a%2fb", "/npm/acme/%2e%2e/x", "/npm/acme/%252e%252e/x", "/npm%2facme/x", "/npm/acme//"} {
+		f.Add(seed)
+	}
+	registry := Registry{URL: mustURL("https://registry.test/npm/acme/")}
+	f.Fuzz(func(t *testing.T, target string) {
+		u, err := url.Parse("https://registry.test" + target)
+		if err != nil {
+			return
+		}
+		_, below := registry.Below(u)
+		for name, i := u.EscapedPath(), 0; below && i < 3; i++ {
+			name, _ = url.PathUnescape(name)
+			if !strings.HasPrefix(path.Clean(strings.ReplaceAll(name, `\`, "/"))+"/", "/npm/acme/") {
+				t.Fatalf("%q leads to %q", target, name)
+			}
+		}
+	})
 }
 
 func TestTheAuthorityIsGoodForItsHostsAlone(t *testing.T) {
