@@ -42,7 +42,8 @@ func TestOnlyWholeImmutableFilesAreKept(t *testing.T) {
 	for name, kept := range map[string]bool{"/lib.jar": true, "/metadata.xml": false, "/missing.jar": false, "/cut.jar": false, "/sign-in.jar": false, "/huge.jar": false} {
 		first, _ := read("GET", name, token)
 		again, fetched := read("GET", name, token)
-		if fetched == kept || kept && !(strings.HasSuffix(first, "200 content") && strings.HasSuffix(again, "200 content") && strings.Contains(again, "java-archive")) {
+		whole := strings.HasSuffix(first, "200 content") && strings.HasSuffix(again, "200 content") && strings.Contains(again, "java-archive")
+		if fetched == kept || kept && !whole {
 			t.Errorf("%s gave %s, then %s; fetched again: %t", name, first, again, fetched)
 		}
 	}

@@ -102,7 +102,7 @@ func (g *Gate) fetch(r *http.Request, rd read) (*http.Response, error) {
 		next.Header.Del("Referer")
 		return secret.DropLoginOnRedirect(next, previous)
 	}}
-	response, err := client.Do(request)
+	response, err := client.Do(request) //nolint:gosec // the transport is the policy
 	if err = secret.WithoutURL(err); err == nil {
 		return response, nil
 	}

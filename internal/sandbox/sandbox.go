@@ -64,7 +64,6 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 	if err := s.addOwnFiles(&root); err != nil {
 		return err
 	}
-	limits := s.spec.Limits
 	// Outer mounts come first, or /tmp would hide a toolchain that is installed there.
 	slices.SortStableFunc(root.Mounts, func(a, b oci.Mount) int { return strings.Count(a.Target, "/") - strings.Count(b.Target, "/") })
 	limits, guest := s.spec.Limits, wire.GuestEnv

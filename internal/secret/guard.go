@@ -39,7 +39,7 @@ func (a Authorization) Copy(to io.Writer, from io.Reader) error {
 			return ErrEchoed
 		}
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			_, err = to.Write(read)
 			return err
 		case err != nil:

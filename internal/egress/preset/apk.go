@@ -14,7 +14,7 @@ func loadAPK(_ context.Context, a *Access) error {
 	}
 	for source := range strings.FieldsSeq(string(list)) {
 		if strings.HasPrefix(source, "http") {
-			if _, err := a.allowConfigured(source, "apk"); err != nil {
+			if err := a.allowConfigured(source, "apk"); err != nil {
 				return err
 			}
 		}

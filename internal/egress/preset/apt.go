@@ -19,7 +19,7 @@ func loadAPT(ctx context.Context, a *Access) error {
 	}
 	for source := range strings.FieldsSeq(sources) {
 		if strings.HasPrefix(source, "http") {
-			if _, err := a.allowConfigured(source, "apt"); err != nil {
+			if err := a.allowConfigured(source, "apt"); err != nil {
 				return err
 			}
 		}

@@ -84,6 +84,5 @@ func (a *Access) addSumDB(setting string) (string, error) {
 		return fields[0] + " " + a.relay("go-sum", u, login), nil
 	}
 	name, _, _ := strings.Cut(setting, "+")
-	_, err := a.allowConfigured("https://"+name, "go")
-	return setting, err
+	return setting, a.allowConfigured("https://"+name, "go")
 }

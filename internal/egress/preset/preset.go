@@ -73,13 +73,13 @@ func (a *Access) allow(u *url.URL, preset string, configured bool) error {
 	return nil
 }
 
-// allowConfigured opens a configured registry and returns its URL without any login.
-func (a *Access) allowConfigured(raw, preset string) (*url.URL, error) {
+// allowConfigured opens a configured registry, and drops any login.
+func (a *Access) allowConfigured(raw, preset string) error {
 	u, _, err := secret.SplitURL(raw)
 	if err != nil {
-		return nil, fmt.Errorf("the configured registry is %w", err)
+		return fmt.Errorf("the configured registry is %w", err)
 	}
-	return u, a.allow(u, preset, true)
+	return a.allow(u, preset, true)
 }
 
 // addRegistry opens a configured registry, and keeps it under name. A login in

@@ -104,4 +104,4 @@ func (o Origin) ask(ctx context.Context, name, query, script string) ([]byte, er
 // notServed is gotool.ErrNotServed in go's own words.
 type notServed struct{ error }
 
-func (notServed) Is(target error) bool { return target == gotool.ErrNotServed } //nolint:errorlint // errors.Is does the unwrapping
+func (notServed) Is(target error) bool { return target == gotool.ErrNotServed }
