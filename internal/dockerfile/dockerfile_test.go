@@ -63,6 +63,7 @@ func TestBadFilesAreRefusedWithTheLine(t *testing.T) {
 		"ARG V":                  "no FROM",
 		"ARG A=aa\n" + strings.Repeat("ARG A=$A$A\n", 99): "expand to more than",
 		strings.Repeat("FROM a\n", 999):                   "more than 512 stages",
+		strings.Repeat("RUN a\n", 5000):                   "line 4097: there are more than 4096 instructions",
 		strings.Repeat("#\n", MaxBytes):                   "the limit",
 	} {
 		file, err := Parse([]byte(content), nil, "")

@@ -18,7 +18,10 @@ import (
 // MaxBytes is the size of the largest Dockerfile that Parse reads.
 const MaxBytes = 1 << 20
 
-const maxStages = 512
+const (
+	maxStages       = 512
+	maxInstructions = 4096
+)
 
 // Parse reads a Dockerfile for a build with these arguments. The platform is
 // like "linux/arm64", or empty for Linux on this machine's processor.
@@ -36,6 +39,9 @@ func Parse(data []byte, args map[string]string, platform string) (*File, error) 
 			line = max(1, located.Locations[0][0].Start.Line)
 		}
 		return nil, lineError(line, "%s", err)
+	}
+	if nodes := parsed.AST.Children; len(nodes) > maxInstructions {
+		return nil, lineError(nodes[maxInstructions].StartLine, "there are more than %d instructions", maxInstructions)
 	}
 	r := reader{File: &File{Data: data, Escape: string(parsed.EscapeToken)[0]}, args: args, lines: lineStarts(data)}
 	r.escape = r.Escape

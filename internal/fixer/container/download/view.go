@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/fault"
 )
+
+const maxFetches = 256
 
 // view is a Dockerfile as the build for one platform sees it.
 type view struct {
@@ -46,6 +49,9 @@ func look(s Subject, data []byte) (*view, error) {
 			v.commands[in], _ = in.Commands() // a script that cannot be read is left as it is
 			v.fetches = append(v.fetches, fetchesOf(in, v.commands[in], dockerfile.Processors(s.Platform)[0])...)
 		}
+	}
+	if len(v.fetches) > maxFetches {
+		return nil, fault.Input("%s downloads more than %d files, which is the limit", s.Path, maxFetches)
 	}
 	return v, nil
 }

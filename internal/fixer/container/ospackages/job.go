@@ -8,9 +8,12 @@ import (
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 )
+
+const maxCalls = 256
 
 // job is a Subject, read.
 type job struct {
@@ -24,6 +27,10 @@ type job struct {
 	// calls are those of every stage that the build runs.
 	calls    []*call
 	commands map[*dockerfile.Instruction][]*dockerfile.Command
+	// setup is the last instruction of the history that sets the package manager up, or 0.
+	setup int
+	// extended has the instructions from which on there may be repositories that the base lacks.
+	extended map[*dockerfile.Instruction]bool
 	sources  []source
 	shelves  map[string]shelf
 }
@@ -60,15 +67,30 @@ func open(s Subject, findings []finding.Finding) (*job, error) {
 	j := &job{
 		Subject: s, file: file, history: rootOf(last).History(), image: BaseStage(last).Base.String(), manager: managerOf(s.Base.Packages),
 		commands: map[*dockerfile.Instruction][]*dockerfile.Command{}, sources: sourcesOf(findings), shelves: map[string]shelf{},
+		extended: map[*dockerfile.Instruction]bool{},
 	}
 	for _, stage := range stages {
+		extended := stage.Parent != nil && j.extended[stage.Parent.Instructions[len(stage.Parent.Instructions)-1]]
 		for _, in := range stage.Instructions {
 			j.commands[in], _ = in.Commands() // a script that cannot be read is left as it is
 			j.calls = append(j.calls, callsOf(in, j.commands[in])...)
+			extended = extended || addsRepository(in, j.commands[in])
+			j.extended[in] = extended
+		}
+	}
+	if len(j.calls) > maxCalls {
+		return nil, fault.Input("%s runs a package manager more than %d times, which is the limit", s.Path, maxCalls)
+	}
+	for i, in := range j.history {
+		if setsUp(in, j.commands[in]) {
+			j.setup = i
 		}
 	}
 	return j, nil
 }
+
+// seesMore reports whether the build may have repositories that a probe of the base does not.
+func (j *job) seesMore() bool { return j.extended[j.history[len(j.history)-1]] }
 
 func (j *job) ships(c *call) bool { return slices.Contains(j.history, c.in) }
 
@@ -105,7 +127,7 @@ func (j *job) newest(ctx context.Context, src source, fixable []finding.Finding)
 		return "", fixer.Refusal(j.image + " has no package manager, so only a newer base image can fix it")
 	}
 	offers, err := j.shelf(ctx, j.image, j.manager)
-	if err != nil && (!isRefusal(err) || j.lastSetup() == 0) {
+	if err != nil && (!isRefusal(err) || j.setup == 0) {
 		return "", err
 	}
 	var versions []string
@@ -114,10 +136,8 @@ func (j *job) newest(ctx context.Context, src source, fixable []finding.Finding)
 			versions = append(versions, offer.source)
 		}
 	}
-	if err != nil || j.addsRepository(j.history) {
-		// The build sees other repositories than the probe, so the proof must tell.
-		needed := j.needed(fixable)
-		return slices.MaxFunc(append(versions, needed), j.manager.order), nil
+	if err != nil || j.seesMore() {
+		return slices.MaxFunc(append(versions, j.needed(fixable)), j.manager.order), nil // the proof must tell
 	}
 	if len(versions) == 0 {
 		return "", fixer.Refusal(fmt.Sprintf("the repositories of %s do not have %s", j.image, src.binaries[0]))

@@ -6,13 +6,12 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
-	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 )
 
 // addRun adds a RUN as early as the package manager works, so that later changes keep its layer cached.
 func (c *change) addRun(words []string) error {
-	at := c.lastSetup()
+	at := c.setup
 	for i := at; i < len(c.history) && !isRoot(c.userAfter(at)); i++ {
 		if isRoot(c.userAfter(i)) {
 			at = i
@@ -55,11 +54,8 @@ func isRoot(user string) bool {
 func (j *job) needsIndexAfter(at int) bool {
 	for _, in := range j.history[at+1:] {
 		for _, command := range j.commands[in] {
-			if refreshes(command) {
-				return false
-			}
-			if slices.ContainsFunc(j.calls, func(c *call) bool { return c.Command == command && c.manager.kind == finding.Deb }) {
-				return true
+			if name := command.Name(); (name == "apt-get" || name == "apt") && (refreshes(command) || containsAny(lineOf(command), " install", "upgrade", " build-dep")) {
+				return !refreshes(command)
 			}
 		}
 	}
@@ -68,7 +64,7 @@ func (j *job) needsIndexAfter(at int) bool {
 
 // follows reports whether a call is shipped, and comes once the package manager is set up.
 func (j *job) follows(c *call) bool {
-	at, setup := slices.Index(j.history, c.in), j.lastSetup()
+	at, setup := slices.Index(j.history, c.in), j.setup
 	if at != setup {
 		return at > setup
 	}
@@ -76,27 +72,21 @@ func (j *job) follows(c *call) bool {
 	return !slices.ContainsFunc(commands[slices.Index(commands, c.Command):], func(c *dockerfile.Command) bool { return namesRepository(lineOf(c)) })
 }
 
-// lastSetup returns the last instruction of the history that tells the package manager where or how to fetch, or 0.
-func (j *job) lastSetup() int {
-	for i, in := range slices.Backward(j.history) {
-		if said := strings.ToLower(in.Text); namesRepository(said) || slices.ContainsFunc(j.commands[in], func(c *dockerfile.Command) bool { return namesRepository(lineOf(c)) }) ||
-			in.Keyword != "LABEL" && containsAny(said, "http_proxy", "https_proxy", "/etc/apt/apt.conf", "/etc/apt/auth.conf", "/etc/apk/keys", "update-ca-certificates", "update-ca-trust") {
-			return i
-		}
-	}
-	return 0
+// setsUp reports whether an instruction tells the package manager where or how to fetch.
+func setsUp(in *dockerfile.Instruction, commands []*dockerfile.Command) bool {
+	said := strings.ToLower(in.Text)
+	return slices.ContainsFunc(commands, func(c *dockerfile.Command) bool { return namesRepository(lineOf(c)) }) || in.Keyword != "LABEL" &&
+		(namesRepository(said) || containsAny(said, "http_proxy", "https_proxy", "/etc/apt/apt.conf", "/etc/apt/auth.conf", "/etc/apk/keys", "update-ca-certificates", "update-ca-trust"))
 }
 
-// addsRepository reports whether instructions may give the build packages that the base image cannot see.
-// A sed is taken for a change of mirror.
-func (j *job) addsRepository(instructions []*dockerfile.Instruction) bool {
-	return slices.ContainsFunc(instructions, func(in *dockerfile.Instruction) bool {
-		if len(j.commands[in]) == 0 {
-			return namesRepository(in.Text)
-		}
-		return slices.ContainsFunc(j.commands[in], func(c *dockerfile.Command) bool {
-			return namesRepository(lineOf(c)) && (c.Name() != "sed" || c.Output != "") || slices.Contains([]string{"sh", "bash"}, c.Name()) && c.Input != nil
-		})
+// addsRepository reports whether an instruction may give the build packages that the base image cannot see.
+// A sed is taken for a change of mirror, and a script piped into a shell for a vendor's.
+func addsRepository(in *dockerfile.Instruction, commands []*dockerfile.Command) bool {
+	if len(commands) == 0 {
+		return namesRepository(in.Text)
+	}
+	return slices.ContainsFunc(commands, func(c *dockerfile.Command) bool {
+		return namesRepository(lineOf(c)) && (c.Name() != "sed" || c.Output != "") || slices.Contains([]string{"sh", "bash"}, c.Name()) && c.Input != nil
 	})
 }
 

@@ -11,8 +11,7 @@ import (
 // tidy removes what a new base makes needless, and renews the pins that would fail the build.
 func (c *change) tidy(ctx context.Context) error {
 	for _, call := range c.calls {
-		history := call.in.Stage.History()
-		if call.astray || c.addsRepository(history[:slices.Index(history, call.in)+1]) ||
+		if call.astray || c.extended[call.in] ||
 			!slices.ContainsFunc(call.items, func(it *item) bool { return !c.settled[it] && (it.bound != free || call.upgradeOnly && c.BaseChanged) }) {
 			continue
 		}

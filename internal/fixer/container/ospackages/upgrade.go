@@ -76,7 +76,7 @@ func (c *change) raise(ctx context.Context, name string, n need) (string, error)
 		return "", nil
 	}
 	offers, err := c.shelf(ctx, c.image, c.manager)
-	if err != nil && (!isRefusal(err) || c.lastSetup() == 0) {
+	if err != nil && (!isRefusal(err) || c.setup == 0) {
 		return "", err
 	}
 	o := offers[name]
@@ -86,7 +86,7 @@ func (c *change) raise(ctx context.Context, name string, n need) (string, error)
 		}
 		n.version = o.source
 	} else if o.newest == "" || c.manager.order(o.source, n.version) < 0 {
-		if err == nil && !c.addsRepository(c.history) {
+		if err == nil && !c.seesMore() {
 			return "", fixer.Refusal(fmt.Sprintf("the repositories of %s do not have %s %s", c.image, name, n.version))
 		}
 		o.newest = n.version
