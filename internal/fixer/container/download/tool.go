@@ -34,7 +34,7 @@ const maxSuspects = 4
 
 // identify finds the fetch that really holds a binary, and the version in it.
 func (v *view) identify(ctx context.Context, origin Origin, binary finding.InImage) (*tool, error) {
-	refusal := refuse("nothing that %s downloads holds /%s, so it is built there or a script fetches it; raise its version by hand", v.where(origin.Instruction), strings.TrimPrefix(binary.File, "/"))
+	refusal := refuse("/%s is not in what %s downloads; a script, a package or a build may bring it, so raise it by hand", strings.TrimPrefix(binary.File, "/"), v.where(origin.Instruction))
 	for _, f := range origin.suspects[:min(len(origin.suspects), maxSuspects)] {
 		p, versioned := placeOf(f, versionPattern())
 		if !versioned {
