@@ -85,6 +85,11 @@ func TestPinsReplayABuildAndPlatformsChoose(t *testing.T) {
 		t.Errorf("got %+v", replayed)
 	}
 
+	bare := l.build(l.source("FROM team/both:1@"+old), plain, nil)
+	if l.expect(bare, map[string]string{"mark": "0 755 old"}); !slices.Equal(bare.Lines, []int{0}) {
+		t.Errorf("the lines are %v", bare.Lines)
+	}
+
 	abroad := config.ImageBuild{Dockerfile: "Dockerfile", Platform: "linux/" + foreign}
 	crossed := l.build(l.source("FROM --platform=$BUILDPLATFORM team/both:1 AS b\nARG TARGETARCH\nRUN echo $TARGETARCH >/for\nFROM team/both:1\nCOPY --from=b /for /\n"), abroad, nil)
 	l.expect(crossed, map[string]string{"for": "0 644 " + foreign, "mark": "0 755 foreign"})

@@ -25,7 +25,7 @@ type ending struct {
 
 var (
 	stepLine = regexp.MustCompile(`^(?:\[(\d+)/\d+\] )?STEP (\d+)/(\d+): `)
-	chatter  = regexp.MustCompile(`^(-->|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
+	chatter  = regexp.MustCompile(`^(-->|(\[\d+/\d+\] )?COMMIT\b|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
 	// The step that buildah quotes is the copy's, and the failure names the Dockerfile's own.
 	quotedStep = regexp.MustCompile(`^[Ee]rror:? building at STEP ".*?": (while running runtime: )?`)
 )

@@ -24,7 +24,7 @@ func (r *rewrite) retell(settings *v1.ConfigFile, baseLayers int, layered bool) 
 			settings.History = slices.Delete(settings.History, i, i+1)
 			continue
 		} else if in == nil {
-			in = &dockerfile.Instruction{Text: "ARG"}
+			in = &dockerfile.Instruction{Text: "stage " + r.last.String()}
 		}
 		entry.CreatedBy, entry.Comment = in.Text, ""
 		if entry.EmptyLayer || layer < baseLayers {

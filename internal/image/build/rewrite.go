@@ -76,6 +76,9 @@ func (r *rewrite) addStage(stage *dockerfile.Stage, env []string) error {
 		}
 		emit(in, line)
 	}
+	if stage == r.last && len(r.steps[stage]) == 1 {
+		emit(nil, "ARG NOTHING") // buildah cannot write out an image that no step has made
+	}
 	if stage == r.last && r.probe != "" {
 		emit(nil, "USER 0:0")
 		emit(nil, "RUN "+asJSON("/bin/sh", "-c", ". "+r.addScript(r.probe+"\n")+" >"+probeOutput))
