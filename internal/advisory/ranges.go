@@ -40,9 +40,22 @@ func OrderOf(ecosystem string) Order {
 	}
 }
 
+// mayBeEqual spares parsing the hundreds of versions that a record can list. Two
+// spellings of one version differ only in zeros, letters, signs and what follows a plus.
+func mayBeEqual(a, b string) bool {
+	const telling = "123456789+"
+	for {
+		i, j := strings.IndexAny(a, telling), strings.IndexAny(b, telling)
+		if aEnds, bEnds := i < 0 || a[i] == '+', j < 0 || b[j] == '+'; aEnds || bEnds || a[i] != b[j] {
+			return aEnds && bEnds
+		}
+		a, b = a[i+1:], b[j+1:]
+	}
+}
+
 // includes follows the evaluation rules of the OSV schema.
 func (a Affected) includes(version string, order Order) bool {
-	if slices.ContainsFunc(a.Versions, func(listed string) bool { return order(version, listed) == 0 }) {
+	if slices.ContainsFunc(a.Versions, func(listed string) bool { return mayBeEqual(version, listed) && order(version, listed) == 0 }) {
 		return true
 	}
 	return slices.ContainsFunc(a.Ranges, func(r Range) bool {

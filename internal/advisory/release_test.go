@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 func recordOf(id, fields, ecosystem, name, fixed string) string {
@@ -100,5 +102,17 @@ func TestASourceThatLacksAnEcosystemHasNoData(t *testing.T) {
 		if _, err := library.Open(t.Context(), "Rocky Linux:9"); !errors.Is(err, ErrNoData) || strings.Contains(err.Error(), "has only Go") != (source == SourceVulnDB) {
 			t.Errorf("%s: %v", source, err)
 		}
+	}
+}
+
+func TestAListedVersionMatchesInAnySpelling(t *testing.T) {
+	spellings := map[string]string{PyPI: `v?0?[12](\.0){0,2}(rc0?1?|\.post1|-1)?(\+1)?`, NPM: `v?[12]\.[01]\.0(-rc\.1)?(\+[12])?`, Maven: `[12](\.0){0,2}(-ga|-rc1|-cr-1|\.Final)?`}
+	for ecosystem, pattern := range spellings {
+		rapid.Check(t, func(t *rapid.T) {
+			a, b, order := rapid.StringMatching(pattern).Draw(t, "a"), rapid.StringMatching(pattern).Draw(t, "b"), OrderOf(ecosystem)
+			if got := (Affected{Versions: []string{a}}).includes(b, order); got != (order(b, a) == 0) {
+				t.Fatalf("%s: listed %s includes %s: %t", ecosystem, a, b, got)
+			}
+		})
 	}
 }
