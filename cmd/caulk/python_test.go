@@ -32,6 +32,7 @@ func (commands) Pytools(ts *testscript.TestScript, _ bool, args []string) {
 	script, err := filepath.Abs("../../internal/fixer/pypi/scripts/run_poetry.py")
 	ts.Check(err)
 	ts.Setenv("RUN_POETRY", script)
+	ts.Setenv("REQUESTS_CA_BUNDLE", ts.Getenv("SSL_CERT_FILE"))
 	ts.Setenv("PYTOOLS", filepath.Join(dir, "bin"))
 	ts.Check(ts.Exec("python3", "-m", "venv", "--without-pip", dir))
 	ts.Check(ts.Exec("python3", append([]string{"-m", "pip", "--python", dir, "install", "-q", "--no-compile", "--index-url", ts.Getenv("INDEX")}, args...)...))

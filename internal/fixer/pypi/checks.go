@@ -44,7 +44,7 @@ func installUV(files tree.Tree, project manifest.Project, own pypi.Pyproject) []
 	if !lock.Conflicts {
 		sync += " --all-extras --all-groups"
 	}
-	steps := []string{"get_uv " + text.ShellWord(uvFor(lock.Format, own)), sync}
+	steps := []string{"get_uv " + text.ShellWord(uvFor(lock.Format, content, own)), sync}
 	if !own.Overrides { // they are there to break what packages require
 		steps = append(steps, uvCheck)
 	}

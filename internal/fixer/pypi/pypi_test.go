@@ -148,3 +148,18 @@ func FuzzPage(f *testing.F) {
 		}
 	})
 }
+
+func TestToolsKeepTheLockfilesFormat(t *testing.T) {
+	for want, got := range map[string]string{
+		"uv==0.5.8":     uvFor("0", `marker = "platform_system == 'Windows'"`, pypi.Pyproject{}),
+		"uv==0.8.3":     uvFor("2", "", pypi.Pyproject{UV: ">=0.7"}),
+		"uv>=0.9":       uvFor("2", "", pypi.Pyproject{UV: ">=0.9"}),
+		"uv":            uvFor("9", "", pypi.Pyproject{}),
+		lastPoetry1:     poetryFor("# By hand.\nlock-version = \"2.0\"\n"),
+		"poetry==2.1.*": poetryFor("# Made by Poetry 2.1.3 alone.\nlock-version = \"2.1\"\n"),
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -19,8 +19,11 @@ import (
 )
 
 // uvFor returns the newest uv that writes a revision of the lockfile, unless the project demands another.
-func uvFor(revision string, own pypi.Pyproject) string {
+func uvFor(revision, content string, own pypi.Pyproject) string {
 	last := map[string]string{"0": "0.5.31", "1": "0.6.14", "2": "0.8.3", "3": "0.12.12"}[revision]
+	if revision == "0" && strings.Contains(content, "platform_system == 'Windows'") { // later ones spell markers anew
+		last = "0.5.8"
+	}
 	switch pin := own.UV.Pin(); {
 	case pin != "":
 		return "uv==" + pin
@@ -46,7 +49,7 @@ func (j job) raiseUV(ctx context.Context, wanted []limit) (err error) {
 	if u.old, err = cutLock(j.project.File, j.inputs[j.project.File]); err != nil {
 		return err
 	}
-	if err := j.prepare("get_uv", uvFor(u.old.Format, pypi.PyprojectIn(j.Files, j.project.Dir))); err != nil {
+	if err := j.prepare("get_uv", uvFor(u.old.Format, j.inputs[j.project.File], pypi.PyprojectIn(j.Files, j.project.Dir))); err != nil {
 		return err
 	}
 	s := j.settler(ctx, u.old.versions(), u.solve)

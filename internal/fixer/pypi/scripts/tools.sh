@@ -2,6 +2,12 @@
 
 scripts=$HOME/.python
 
+# Left to themselves the tools trust their own lists, which lack a company's authority.
+system_bundle=/etc/ssl/certs/ca-certificates.crt
+if [ -z "${SSL_CERT_FILE:-}" ] && [ -f $system_bundle ]; then
+	export SSL_CERT_FILE=$system_bundle REQUESTS_CA_BUNDLE=$system_bundle
+fi
+
 # project KEY puts the project's environment, and then that of its tools, on PATH.
 project() {
 	home=$scripts/$1
