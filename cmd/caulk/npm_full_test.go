@@ -12,7 +12,7 @@ import (
 )
 
 // TestNodeTools runs each script of testdata/npm with each package manager.
-// $INSTALL writes $LOCK. A script's first line may name the tools that it leaves out.
+// $INSTALL writes $LOCK. A script's first line may name the only tools for it.
 func TestNodeTools(t *testing.T) {
 	scripts, _ := filepath.Glob("testdata/npm/*.txtar")
 	dir := t.TempDir()
@@ -34,7 +34,7 @@ func TestNodeTools(t *testing.T) {
 		for _, name := range scripts {
 			script, err := os.ReadFile(name)
 			first, _, _ := strings.Cut(string(script), "\n")
-			if err == nil && !(strings.HasPrefix(first, "# Not with") && slices.Contains(strings.Fields(first), tool.name)) {
+			if err == nil && (!strings.HasPrefix(first, "# With ") || slices.Contains(strings.Fields(first), tool.name)) {
 				err = os.WriteFile(filepath.Join(dir, tool.name+"_"+filepath.Base(name)), append([]byte(head), script...), 0o600)
 			}
 			if err != nil {

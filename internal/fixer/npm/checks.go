@@ -65,7 +65,7 @@ func (t tool) scripts(lock *npm.Lock, name string) []string {
 			continue
 		}
 		words := []string{t.name, "run", name}
-		if flag := againstWatching(script); flag != "" && t.name == npm.NPM {
+		if flag := unattended(script); flag != "" && t.name == npm.NPM {
 			words = append(words, "--", flag)
 		} else if flag != "" {
 			words = append(words, flag)
@@ -98,11 +98,13 @@ func inBuildOrder(lock *npm.Lock) []*npm.Node {
 	return order
 }
 
-// againstWatching returns the flag that ends a script which would wait for changes in spite of CI=true.
-func againstWatching(script string) string {
+// unattended returns the flag for a script that, in spite of CI=true, would wait for changes or name no test.
+func unattended(script string) string {
 	words := strings.Fields(script[strings.LastIndexAny(script, "&;|")+1:])
 	has := func(word string) bool { return slices.Contains(words, word) }
 	switch {
+	case len(words) > 0 && words[0] == "tap":
+		return "--reporter=tap"
 	case has("--watchAll"):
 		return "--watchAll=false"
 	case has("vitest") && (has("watch") || has("dev") || has("--watch") || has("-w")):

@@ -43,7 +43,7 @@ func (Manager) Needs(ctx context.Context, files tree.Tree, project manifest.Proj
 		Home: tree.Edits{
 			toolsDir + "/bin/install-node-tool":  tree.NewFile(tree.Executable, installNodeTool),
 			toolsDir + "/bin/use-own-registries": tree.NewFile(tree.Executable, useOwnRegistries),
-			".yarnrc":                            tree.NewFile(tree.Regular, []byte("ignore-engines true\ndisable-self-update-check true\n")),
+			".yarnrc":                            tree.NewFile(tree.Regular, []byte("ignore-engines true\ndisable-self-update-check true\nnetwork-timeout 300000\n")),
 		},
 	}
 	if _, err := os.Stat(filepath.Join(prefix, "include", "node", "node.h")); err == nil {

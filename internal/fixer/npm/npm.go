@@ -84,7 +84,10 @@ func (m Manager) Raise(ctx context.Context, bench *language.Bench, project manif
 		if err != nil {
 			return err
 		}
-		before := job.bench.Files
+		for _, bump := range planner.otherwise {
+			bench.Otherwise(bump)
+		}
+		before := bench.Files
 		if err := job.apply(moves); err != nil {
 			return err
 		}

@@ -157,6 +157,7 @@ func TestChecks(t *testing.T) {
 	}{
 		"no tests":     {[]string{npm.PackageLock, v3, npm.PackageJSON, `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}, "npm ci --ignore-scripts", "", ""},
 		"watching":     {[]string{npm.PackageLock, v3, npm.PackageJSON, `{"scripts": {"test": "jest --watchAll"}}`}, "npm ci", "", "npm run test -- --watchAll=false"},
+		"node-tap":     {[]string{npm.PackageLock, v3, npm.PackageJSON, `{"scripts": {"test": "lint && tap -R terse"}}`}, "npm ci", "", "npm run test -- --reporter=tap"},
 		"legacy peers": {[]string{npm.PackageLock, unmetPeer}, "--legacy-peer-deps", "", ""},
 		"npm 6":        {[]string{npm.PackageLock, `{"lockfileVersion": 1}`}, "npm@6", "", ""},
 		"implied":      {[]string{npm.PNPMLock, "lockfileVersion: '6.0'"}, "pnpm@8", "", ""},

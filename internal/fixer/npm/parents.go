@@ -16,8 +16,8 @@ const (
 	maxSteps  = 400
 )
 
-// KindOverride is the Kind of a bump that takes an override sooner than a parent's next major version.
-const KindOverride = "override"
+// kindOverride is the Kind of a bump that takes an override sooner than a parent's next major version.
+const kindOverride = "override"
 
 // liftParents returns the upgrades that make a target's dependents let go of it.
 func (p *planner) liftParents(ctx context.Context, t target) (moves []move, err error) {
@@ -28,11 +28,9 @@ func (p *planner) liftParents(ctx context.Context, t target) (moves []move, err 
 		moves, err = p.lift(ctx, bundler(t.node), func(r release) bool { return !r.bundles }, false, 1)
 	}
 	for _, d := range t.held {
-		var lifts []move
-		for _, majors := range []bool{false, true} {
-			if p.steps = 0; lifts == nil && err == nil && (!majors || p.mayStep(t, d)) {
-				lifts, err = p.lift(ctx, d.edge.From, takesOneOf(d, t.good), majors, 1)
-			}
+		lifts, err := p.liftFor(ctx, t, d)
+		if err != nil {
+			return nil, err
 		}
 		moves = append(moves, lifts...)
 	}
@@ -45,11 +43,25 @@ func (p *planner) liftParents(ctx context.Context, t target) (moves []move, err 
 	return moves, err
 }
 
+func (p *planner) liftFor(ctx context.Context, t target, d demand) ([]move, error) {
+	p.steps = 0
+	lifts, err := p.lift(ctx, d.edge.From, takesOneOf(d, t.good), false, 1)
+	if lifts != nil || err != nil || !p.mayStep(t, d) {
+		return lifts, err
+	}
+	p.steps = 0
+	if lifts, err = p.lift(ctx, d.edge.From, takesOneOf(d, t.good), true, 1); lifts != nil && !p.tool.isNPM6 {
+		t.bump.Kind = kindOverride
+		p.otherwise = append(p.otherwise, t.bump)
+	}
+	return lifts, err
+}
+
 // mayStep reports whether one of the project's own dependencies may go to its next major version.
 // It does not for the sake of a compatible version deep below it, which an override brings with less risk.
 func (p *planner) mayStep(t target, d demand) bool {
 	isDirect := slices.ContainsFunc(d.edge.From.Wanted, func(e *npm.Edge) bool { return e.From.Package != nil })
-	return t.bump.Kind != KindOverride && (isDirect || !sameLine(t.bump.From, t.bump.To) || p.tool.isNPM6)
+	return t.bump.Kind != kindOverride && (isDirect || !sameLine(t.bump.From, t.bump.To) || p.tool.isNPM6)
 }
 
 // takesOneOf returns the test of whether a release of the dependent allows a good version, or needs none.

@@ -16,6 +16,8 @@ type planner struct {
 	tool       tool
 	registry   *registry
 	findingsAt func(name, version string) ([]finding.Finding, error)
+	// otherwise holds the bumps that an override could make too, should their parent's next major fail.
+	otherwise []fixer.Bump
 	// steps counts the packages that one search for a parent has looked at.
 	steps int
 }
@@ -77,14 +79,21 @@ func (p *planner) plan(ctx context.Context, targets []target) ([]move, error) {
 		}
 		forced = append(forced, t.moves...)
 		for _, d := range t.held {
-			what := "of it"
-			if !p.mayStep(t, d) {
-				what = "within the project's major versions"
-			}
-			forced = append(forced, move{d, t.bump.To, true, fmt.Sprintf("%s asks for %s %s, and no upgrade %s helps, so an override gives it %s", d.edge.From, t.node.Name, d.spec.Range, what, t.bump.To)})
+			forced = append(forced, move{d, t.bump.To, true, p.whyForced(t, d)})
 		}
 	}
 	return forced, nil
+}
+
+func (p *planner) whyForced(t target, d demand) string {
+	upgrade, risk := "of it", ""
+	if !p.mayStep(t, d) {
+		upgrade = "within the project's major versions"
+	}
+	if !sameLine(t.bump.From, t.bump.To) {
+		risk = "; that is a major step, which only the tests vouch for"
+	}
+	return fmt.Sprintf("%s asks for %s %s, and no upgrade %s helps, so an override gives it %s%s", d.edge.From, t.node.Name, d.spec.Range, upgrade, t.bump.To, risk)
 }
 
 func (p *planner) assess(ctx context.Context, t *target) error {
