@@ -30,9 +30,16 @@ const toolsDir = ".node-tools"
 
 // Needs implements language.Manager.
 func (Manager) Needs(ctx context.Context, files tree.Tree, project manifest.Project) (toolbox.Needs, error) {
-	prefix, err := nodePrefix(ctx)
+	prefix, version, err := findNode(ctx)
 	if err != nil {
 		return toolbox.Needs{}, err
+	}
+	var t tool
+	if lock, err := npm.Load(files, project.File); err == nil { // or else the install step says what is wrong
+		t = toolFor(files, lock)
+	}
+	if t.name == npm.PNPM && t.major() < 7 && compare(version, "20.0.0") >= 0 {
+		return toolbox.Needs{}, fault.Input("it needs pnpm %s, which does not work on Node.js %s; put Node.js 18 first on PATH, or move to a later pnpm", t.version, version)
 	}
 	needs := toolbox.Needs{
 		Presets:    []string{"npm"},
@@ -49,21 +56,22 @@ func (Manager) Needs(ctx context.Context, files tree.Tree, project manifest.Proj
 	if _, err := os.Stat(filepath.Join(prefix, "include", "node", "node.h")); err == nil {
 		needs.Env = append(needs.Env, "npm_config_nodedir="+prefix) // or node-gyp would download the headers
 	}
-	if lock, err := npm.Load(files, project.File); err == nil && toolFor(files, lock).source == berrySource {
+	if t.source == berrySource {
 		needs.Env = append(needs.Env, "YARN_IGNORE_PATH=1") // it names a file that is not committed, or none
 	}
 	return needs, nil
 }
 
-// nodePrefix asks node itself, since a version manager's shim says nothing of where it is.
-func nodePrefix(ctx context.Context) (string, error) {
-	cmd := exec.CommandContext(ctx, "node", "-p", "process.execPath")
+// findNode asks node itself, since a version manager's shim says nothing of where it is.
+func findNode(ctx context.Context) (prefix, version string, err error) {
+	cmd := exec.CommandContext(ctx, "node", "-p", "process.versions.node + ' ' + process.execPath")
 	cmd.Dir = "/"
 	out, err := cmd.Output()
 	if _, missing := exec.LookPath("npm"); err != nil || missing != nil {
-		return "", fault.Input("fixing it needs Node.js; put node and npm on PATH")
+		return "", "", fault.Input("fixing it needs Node.js; put node and npm on PATH")
 	}
-	return filepath.Dir(filepath.Dir(strings.TrimSpace(string(out)))), nil
+	version, program, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
+	return filepath.Dir(filepath.Dir(program)), version, nil
 }
 
 // loginVariables sets to nothing the tokens that the project's settings name. Most tools

@@ -162,6 +162,7 @@ func TestChecks(t *testing.T) {
 		"npm 6":        {[]string{npm.PackageLock, `{"lockfileVersion": 1}`}, "npm@6", "", ""},
 		"implied":      {[]string{npm.PNPMLock, "lockfileVersion: '6.0'"}, "pnpm@8", "", ""},
 		"named":        {[]string{npm.PNPMLock, "lockfileVersion: '9.0'", npm.PackageJSON, `{"packageManager": "pnpm@9.1.0+sha512.00"}`}, "pnpm@9.1.0 ", "", ""},
+		"too early":    {[]string{npm.PNPMLock, "lockfileVersion: 5.4", npm.PackageJSON, `{"packageManager": "pnpm@7.29.1"}`}, "pnpm@7.33.7 ", "", ""},
 		"no URL":       {[]string{npm.YarnLock, "__metadata:\n  version: 6\n", npm.PackageJSON, `{"packageManager": "yarn@https://example.com/yarn.js"}`}, "cli-dist@3", "", ""},
 		"own Yarn":     {[]string{npm.YarnLock, "__metadata:\n  version: 8\n", npm.YarnSettings, "yarnPath: y.cjs", "y.cjs", ""}, "yarn@1 && yarn install --immutable", "", ""},
 		"workspaces": {[]string{npm.YarnLock, "", npm.PackageJSON, `{"workspaces": ["*"]}`,

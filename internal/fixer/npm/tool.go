@@ -89,6 +89,10 @@ func (t *tool) choosePNPM(files tree.Tree, lock *npm.Lock) {
 		implied = "9"
 	}
 	t.version = cmp.Or(t.version, implied)
+	// Earlier releases of these lines cannot download anything on Node.js 20 and later.
+	if working := map[int]string{7: "7.33.7", 8: "8.3.1"}[t.major()]; working != "" && npm.IsVersion(t.version) && compare(t.version, working) < 0 {
+		t.version = working
+	}
 	t.flags = []string{"--config.strict-peer-dependencies=false"}
 	for setting, flag := range map[string]string{"autoInstallPeers": "auto-install-peers", "excludeLinksFromLockfile": "exclude-links-from-lockfile"} {
 		for _, value := range []string{"true", "false"} {
