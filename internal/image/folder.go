@@ -113,14 +113,15 @@ func openArchive(file *os.File) (folder, error) {
 			break
 		} else if err != nil {
 			return folder{}, err
-		} else if entries > maxArchiveEntries {
+		}
+		if entries > maxArchiveEntries {
 			return folder{}, fmt.Errorf("it has more than %d entries", maxArchiveEntries)
 		}
-		switch name := path.Join("/", header.Name); header.Typeflag {
+		switch name := path.Clean("/" + header.Name); header.Typeflag {
 		case tar.TypeSymlink: // Docker saves a repeated layer so
-			links[name] = path.Join(path.Dir(name), header.Linkname)
+			links[name] = path.Clean(path.Dir(name) + "/" + header.Linkname)
 		case tar.TypeLink:
-			links[name] = path.Join("/", header.Linkname)
+			links[name] = path.Clean("/" + header.Linkname)
 		case tar.TypeReg:
 			offset, err := file.Seek(0, io.SeekCurrent)
 			if err != nil {

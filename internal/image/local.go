@@ -141,7 +141,7 @@ func (f folder) describeLayer(name string, diffID v1.Hash) (v1.Descriptor, error
 	defer content.Close()
 	start := make([]byte, len(zstdMagic))
 	if _, err := io.ReadFull(content, start); err != nil || !isCompressed(start) {
-		return v1.Descriptor{MediaType: types.DockerUncompressedLayer, Size: size, Digest: diffID}, nil //nolint:nilerr // an empty layer is plain
+		return v1.Descriptor{MediaType: types.DockerUncompressedLayer, Size: size, Digest: diffID}, nil
 	}
 	digest, err := v1.NewHash("sha256:" + strings.TrimSuffix(path.Base(name), ".tar.gz"))
 	if err != nil {

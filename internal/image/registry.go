@@ -161,7 +161,7 @@ func (d *blobDownload) Read(p []byte) (int, error) {
 	if d.left -= int64(n); d.left < 0 {
 		return 0, errors.New("the registry sent more than the manifest says")
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one is no end
 		err = explainPull(err)
 	}
 	return n, err

@@ -113,7 +113,7 @@ func matchAll(index *advisory.Index, packages []finding.Package) ([]finding.Find
 
 // mergePlaces keeps the lowest layer, which is where the source's version came in.
 func mergePlaces(into *finding.InImage, other finding.InImage) {
-	binaries := append(into.Binaries, other.Binaries...)
+	binaries := slices.Concat(into.Binaries, other.Binaries)
 	if other.LayerIndex >= 0 && other.LayerIndex < into.LayerIndex {
 		other.File = into.File
 		*into = other

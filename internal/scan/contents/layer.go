@@ -62,7 +62,7 @@ func (s *source) Read(p []byte) (n int, err error) {
 	if err = cmp.Or(s.failure, s.cancelled()); err == nil {
 		n, err = s.Reader.Read(p)
 	}
-	if err != io.EOF {
+	if err != io.EOF { //nolint:errorlint // a wrapped one is no end
 		s.failure = err
 	}
 	return n, err
@@ -95,7 +95,7 @@ func (r *layerReader) walkArchive(ctx context.Context, archive *tar.Reader, visi
 	var size int64
 	for entries := 1; ctx.Err() == nil && r.spool.failure == nil; entries++ {
 		header, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped one is no end
+		if err == io.EOF {
 			return nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // no name is used as a path
 			return err

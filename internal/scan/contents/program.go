@@ -91,7 +91,7 @@ func findGoHeader(window []byte, offset, dataStart uint64) int {
 		if at += next; next < 0 || at+goHeaderBytes > len(window) {
 			return -1
 		}
-		position, pointerBytes, flags := offset+uint64(at), window[at+len(goMark)], window[at+len(goMark)+1] //nolint:gosec // not negative
+		position, pointerBytes, flags := offset+uint64(at), window[at+len(goMark)], window[at+len(goMark)+1]
 		if position >= dataStart && position%alignment == 0 && (pointerBytes == 4 || pointerBytes == 8) && flags <= 3 {
 			return at
 		}
