@@ -16,7 +16,8 @@ func raised(requirement, version string) string {
 		return version
 	}
 	_, bound := cargo.SplitComparator(requirement)
-	return requirement[:strings.Index(requirement, bound)] + version
+	operator, _, _ := strings.Cut(requirement, bound)
+	return operator + version
 }
 
 // holding returns, by file, the repository's own requirements that keep p from going to version.

@@ -71,6 +71,9 @@ func withChild(data []byte, pom *maven.Element, names []string, n node) []byte {
 	} else if parent == pom && bytes.HasSuffix(data[:at], []byte("\n\n")) {
 		added += "\n"
 	}
+	for parent != pom && isFirst && bytes.HasSuffix(data[:at], []byte("\n\n")) {
+		at--
+	}
 	return slices.Concat(data[:at], []byte(added), data[at:])
 }
 

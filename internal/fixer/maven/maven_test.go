@@ -16,7 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
 	"github.com/caulk-project/caulk/internal/scan/maven"
-	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive,staticcheck // POMs read better without the prefix
+	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive // POMs read better without the prefix
 )
 
 func serve(t testing.TB) {
@@ -81,6 +81,7 @@ func TestAVersionIsChangedWhereItIsDefined(t *testing.T) {
 		"BOM":               {[]string{Manages(Import("bom 1.0")), lib}, "1.0", "1.2", "bom goes to 1.2"},
 		"parent":            {[]string{Parent("base 1.0.0"), lib}, "1.0.0", "1.0.2", "base goes to 1.0.2"},
 		"parent's property": {[]string{Parent("boot 1.0"), "<properties/>", lib}, "<properties/>", "<properties>\n    <lib.version>1.2</lib.version>\n  </properties>", "overrides"},
+		"among properties":  {[]string{Parent("boot 1.0"), "<properties>\n\t<a/>\n\n</properties>", lib}, "<a/>\n", "<a/>\n\t<lib.version>1.2</lib.version>\n", "overrides"},
 		"overridden":        {[]string{Property("lib.version", "1.0"), Parent("boot 1.5"), lib}, "1.0", "1.2", ""},
 		"parent's BOM":      {[]string{Parent("nested 1.0"), lib}, "  <dependencies>", "  <properties>\n    <bom.version>1.2</bom.version>\n  </properties>\n  <dependencies>", "overrides"},
 		"transitive":        {[]string{Needs(On("user 1.0"))}, "1.0", "1.2", "user goes to 1.2"},

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
-	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive,staticcheck // POMs read better without the prefix
+	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive // POMs read better without the prefix
 )
 
 func realArtifact(coordinates string, more ...string) string {

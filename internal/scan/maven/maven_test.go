@@ -10,7 +10,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
-	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive,staticcheck // POMs read better without the prefix
+	. "github.com/caulk-project/caulk/internal/scan/maven/maventest" //nolint:revive // POMs read better without the prefix
 )
 
 func scoped(artifact, scope string) string { return On(artifact, Tag("scope", scope)) }
@@ -79,7 +79,7 @@ func listing(m Module) string {
 	var listed []string
 	for _, n := range m.Nodes {
 		if !n.InBuild {
-			listed = append(listed, strings.TrimPrefix(n.Coordinates.String(), Group+":")+map[bool]string{false: "*"}[n.Shipped])
+			listed = append(listed, strings.TrimPrefix(n.String(), Group+":")+map[bool]string{false: "*"}[n.Shipped])
 		}
 	}
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(listed))), ", ")

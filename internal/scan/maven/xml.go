@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -32,15 +33,17 @@ type Element struct {
 
 // Child follows a path of names.
 func (e *Element) Child(names ...string) *Element {
-	if e == nil || len(names) == 0 {
-		return e
-	}
-	for _, child := range e.Children {
-		if child.Name == names[0] {
-			return child.Child(names[1:]...)
+	for _, name := range names {
+		if e == nil {
+			break
 		}
+		i := slices.IndexFunc(e.Children, func(child *Element) bool { return child.Name == name })
+		if i < 0 {
+			return nil
+		}
+		e = e.Children[i]
 	}
-	return nil
+	return e
 }
 
 // Text returns the text at a path of names.
