@@ -64,13 +64,13 @@ func test(args []Value) status {
 		return maybe
 	}
 	switch words := texts(args); {
-	case len(words) == 7 && (words[3] == "-o" || words[3] == "-a"):
+	case len(args) == 7 && (words[3] == "-o" || words[3] == "-a"):
 		return combine(test(args[:3]), test(args[4:]), words[3] == "-a")
 	case len(words) == 3 && slices.Contains([]string{"=", "==", "!="}, words[1]):
 		return statusOf(words[0] == words[2] != (words[1] == "!="))
 	case len(words) == 2 && (words[0] == "-z" || words[0] == "-n"):
 		return statusOf(words[1] == "" == (words[0] == "-z"))
-	case len(words) > 1 && len(words) < 5 && words[0] == "!":
+	case len(args) > 1 && len(args) < 5 && words[0] == "!":
 		return test(args[1:]).negated()
 	case len(words) == 1:
 		return statusOf(words[0] != "")

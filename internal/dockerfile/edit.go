@@ -92,7 +92,7 @@ func (v Value) edit(want string) (Edit, error) {
 // IsPlain reports whether s means itself inside a word, quoted or not.
 func IsPlain(s string) bool {
 	for i := range len(s) {
-		if classOf(s[i]) == other && !strings.Contains("._-+~:@/=^%", s[i:i+1]) {
+		if classOf(s[i]) == other && !strings.ContainsAny(s[i:i+1], "._-+~:@/=^%") {
 			return false
 		}
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 func (w *walker) source(node syntax.Node) Value {
-	end := min(int(node.End().Offset()), w.script.Len())           //nolint:gosec // at most MaxBytes
-	return w.script.Slice(min(int(node.Pos().Offset()), end), end) //nolint:gosec // likewise
+	end := min(int(node.End().Offset()), w.script.Len())
+	return w.script.Slice(min(int(node.Pos().Offset()), end), end)
 }
 
 // whole expands a word without splitting it.

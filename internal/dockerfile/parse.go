@@ -147,7 +147,8 @@ func (r *reader) begin(from *Instruction) error {
 // declare carries out one word of an ARG.
 func (r *reader) declare(raw Value) Value {
 	name, fallback, hasDefault := raw.Cut("=")
-	value, set := Value{}, true
+	var value Value
+	set := true
 	if given, ok := r.args[name.text]; ok {
 		value = unwritten(given, fromArgument)
 	} else if hasDefault {

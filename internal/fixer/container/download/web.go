@@ -60,13 +60,13 @@ func copySumming(w io.Writer, r io.Reader) (sums, int64, error) {
 	return all, size, err
 }
 
-// get hands the answer to read, and reports whether there is such a file. The server's failures are refusals.
-func (w *Web) get(ctx context.Context, address string, timeout time.Duration, read func(*http.Response) error) (bool, error) {
+// get hands the answer to read, if there is such a file. The server's failures are refusals.
+func (w *Web) get(ctx context.Context, address string, timeout time.Duration, read func(*http.Response) error) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(limited, http.MethodGet, address, nil)
 	if err != nil {
-		return false, refuse("%s cannot be fetched", shown(address))
+		return refuse("%s cannot be fetched", shown(address))
 	}
 	request.Header.Set("Accept-Encoding", "identity") // a checksum is of the bytes as they are stored
 	response, err := w.Client.Do(request)
@@ -78,20 +78,20 @@ func (w *Web) get(ctx context.Context, address string, timeout time.Duration, re
 		case status == http.StatusTooManyRequests || response.Header.Get("X-Ratelimit-Remaining") == "0":
 			err = errors.New("its server's rate limit is used up; try again later")
 		case status == http.StatusNotFound || status == http.StatusGone || status == http.StatusForbidden: // as storage buckets say it
-			return false, nil
+			return nil
 		default:
 			err = errors.New("its server answered " + response.Status)
 		}
 	}
 	if err == nil || ctx.Err() != nil {
-		return err == nil, ctx.Err()
+		return ctx.Err()
 	}
-	return false, refuse("%s cannot be fetched: %s", shown(address), secret.WithoutURL(err))
+	return refuse("%s cannot be fetched: %s", shown(address), secret.WithoutURL(err))
 }
 
 // page returns a small file, or nil if there is none.
 func (w *Web) page(ctx context.Context, address string) (body []byte, header http.Header, err error) {
-	_, err = w.get(ctx, address, pageTimeout, func(response *http.Response) (err error) {
+	err = w.get(ctx, address, pageTimeout, func(response *http.Response) (err error) {
 		body, err = io.ReadAll(io.LimitReader(response.Body, maxPageBytes))
 		header = response.Header
 		return err
@@ -105,7 +105,7 @@ func (w *Web) asset(ctx context.Context, address string) (*asset, error) {
 	}
 	var a *asset
 	err := w.withTemp(func(file *os.File) error {
-		_, err := w.get(ctx, address, fileTimeout, func(response *http.Response) error {
+		return w.get(ctx, address, fileTimeout, func(response *http.Response) error {
 			all, size, err := copySumming(file, response.Body)
 			if err != nil {
 				return err
@@ -114,7 +114,6 @@ func (w *Web) asset(ctx context.Context, address string) (*asset, error) {
 			a.programs, err = w.programsIn(file, size, all)
 			return err
 		})
-		return err
 	})
 	if err != nil {
 		return nil, err

@@ -136,7 +136,7 @@ func (j *job) newest(ctx context.Context, src source, fixable []finding.Finding)
 			versions = append(versions, offer.source)
 		}
 	}
-	if err != nil || j.seesMore() {
+	if isRefusal(err) || j.seesMore() {
 		return slices.MaxFunc(append(versions, j.needed(fixable)), j.manager.order), nil // the proof must tell
 	}
 	if len(versions) == 0 {
