@@ -55,7 +55,9 @@ func (a *app) judgeDocument(ctx context.Context, document sbom.Document, library
 		if err != nil {
 			return scanned{}, err
 		}
-		document.MarkBase(base)
+		if !document.MarkBase(base) {
+			return scanned{}, errOtherBase(document.Subject, f.base)
+		}
 	}
 	repository, _ := purl.SplitImage(document.Subject)
 	options, err := a.optionsFor(repository, f.target)

@@ -78,9 +78,13 @@ func (a *app) baseOf(ctx context.Context, img image.Image, f *scanFlags) ([]stri
 	}
 	own, err := img.DiffIDs()
 	if err == nil && !slices.Equal(own[:min(len(base), len(own))], base) {
-		err = fault.Input("%s was not built on what %s is now; name the base by the digest that it had, or leave out --base", img.Name, f.base)
+		err = errOtherBase(img.Name, f.base)
 	}
 	return base, err
+}
+
+func errOtherBase(name, base string) error {
+	return fault.Input("%s was not built on what %s is now; name the base by the digest that it had, or leave out --base", name, base)
 }
 
 func (a *app) layersOfBase(ctx context.Context, platform string, f *scanFlags) ([]string, error) {

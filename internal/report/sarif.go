@@ -81,8 +81,8 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 	if f.Dev {
 		message += " Only development needs it."
 	}
-	if f.Image != nil && layerOf(*f.Image) != "" {
-		message += " It lies in " + layerOf(*f.Image) + "."
+	if f.Image != nil && f.Image.Layer != "" {
+		message += " It lies in layer " + layerOf(*f.Image) + "."
 	}
 	level := "error"
 	if f.Reachability.Unreachable() || f.Severity == finding.Low {

@@ -20,11 +20,8 @@ func groupByLayer(findings []finding.Finding) [][]finding.Finding {
 
 func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
 
-// layerName counts from 1, and is empty if the layer is not known.
+// layerName counts from 1.
 func layerName(place finding.InImage) string {
-	if place.Layer == "" {
-		return ""
-	}
 	name := shortDigest(place.Layer)
 	if place.LayerIndex >= 0 {
 		name = fmt.Sprintf("%d (%s)", place.LayerIndex+1, name)
@@ -38,21 +35,14 @@ func layerName(place finding.InImage) string {
 	return name + ", added to the base"
 }
 
-func instructionOf(place finding.InImage) string {
-	const longest = 160
-	return text.Shorten(text.Line(place.Instruction), longest)
-}
-
 func layerOf(place finding.InImage) string {
-	if layerName(place) == "" {
-		return ""
-	}
-	return strings.TrimSuffix("layer "+layerName(place)+": "+instructionOf(place), ": ")
+	const longest = 160
+	return strings.TrimSuffix(layerName(place)+": "+text.Shorten(text.Line(place.Instruction), longest), ": ")
 }
 
 func (t Terminal) layer(place *finding.InImage) {
-	if place != nil && layerName(*place) != "" {
-		t.Line("", Cell{Yellow, "Layer " + layerName(*place)}, Cell{Dim, instructionOf(*place)})
+	if place != nil && place.Layer != "" {
+		t.Textf(Yellow, "Layer %s", layerOf(*place))
 		t.Blank()
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"errors"
-"fmt"
+	"fmt"
 	"io"
 	"strings"
 

@@ -37,6 +37,8 @@ type Document struct {
 	Findings []finding.Finding
 	// Unjudged names the components that no advisory can be looked up for, by the reason.
 	Unjudged map[string][]string
+
+	layers []layer
 }
 
 // IsReport reports whether another scanner has judged the packages already.
@@ -90,7 +92,7 @@ func parse(data []byte, file string) (Document, error) {
 	if err != nil {
 		return Document{}, err
 	}
-	d := Document{Format: l.format, File: file, Subject: cmp.Or(l.subject, file), Image: l.image, Unjudged: map[string][]string{}}
+	d := Document{Format: l.format, File: file, Subject: cmp.Or(l.subject, file), Image: l.image, layers: l.layers, Unjudged: map[string][]string{}}
 	if d.Image != nil {
 		d.Image.Name = d.Subject
 	}

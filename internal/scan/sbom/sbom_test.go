@@ -92,6 +92,17 @@ func TestReadFindingsRefusesAnSBOM(t *testing.T) {
 	}
 }
 
+func TestMarkBase(t *testing.T) {
+	all := samples(t)
+	d, err := Read(bytes.NewReader(all[slices.IndexFunc(all, func(f txtar.File) bool { return f.Name == "trivy" })].Data), "trivy")
+	if err != nil || d.MarkBase([]string{"l2"}) || !d.MarkBase([]string{"l1"}) {
+		t.Fatal("the base must be the image's lowest layers", err)
+	}
+	if !*d.Findings[0].Image.FromBase || *d.Findings[1].Image.FromBase {
+		t.Error("only the first finding is the base's")
+	}
+}
+
 func TestDeepNestingIsRefused(t *testing.T) {
 	const depth = 100_000
 	for _, data := range []string{

@@ -54,7 +54,11 @@ func (d Document) notChecked() []scan.NotChecked {
 }
 
 // MarkBase says of each package whose layer is known whether that is one of base.
-func (d Document) MarkBase(base []string) {
+// It returns false if the document shows that the image was built on another.
+func (d Document) MarkBase(base []string) bool {
+	if d.layers != nil && !slices.EqualFunc(d.layers[:min(len(base), len(d.layers))], base, func(l layer, id string) bool { return l.id == id }) {
+		return false
+	}
 	mark := func(place *finding.InImage) {
 		if place != nil && place.Layer != "" {
 			place.FromBase = new(slices.Contains(base, place.Layer))
@@ -66,4 +70,5 @@ func (d Document) MarkBase(base []string) {
 	for _, f := range d.Findings {
 		mark(f.Image)
 	}
+	return true
 }
