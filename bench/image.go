@@ -75,6 +75,13 @@ func (b *bench) save(img v1.Image, title string) (string, error) {
 	return archive, tarball.WriteToFile(archive, tag, img)
 }
 
+func (b *imageBench) race(warmUps, rounds int, contenders ...func() (sample, error)) ([]sample, error) {
+	if b.once {
+		warmUps, rounds = 0, 1
+	}
+	return race(warmUps, rounds, contenders...)
+}
+
 // freshHome has no cached layer, and no index of advisories.
 func (b *imageBench) freshHome() []string {
 	b.homes++
@@ -90,7 +97,7 @@ func (b *imageBench) osvScanner() (sample, error) {
 }
 
 func (b *imageBench) cold() error {
-	medians, err := race(1, 5,
+	medians, err := b.race(1, 5,
 		func() (sample, error) {
 			return execute(b.scratch, b.freshHome(), true, b.scanCommand(b.archive, "cyclonedx")...)
 		},
@@ -111,7 +118,7 @@ func (b *imageBench) cold() error {
 func (b *imageBench) rescan() error {
 	home := b.freshHome()
 	ours := func() (sample, error) { return execute(b.scratch, home, true, b.scanCommand(b.archive, "json")...) }
-	medians, err := race(1, 5,
+	medians, err := b.race(1, 5,
 		func() (sample, error) {
 			if err := errors.Join(b.addAdvisory("Debian"), b.addAdvisory("Go")); err != nil {
 				return sample{}, err

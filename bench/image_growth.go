@@ -48,7 +48,7 @@ func (b *imageBench) sharedBase() error {
 			return err
 		}
 	}
-	medians, err := race(0, 3, func() (sample, error) { return b.scanAll(together) }, func() (sample, error) { return b.scanAll(apart) })
+	medians, err := b.race(0, 3, func() (sample, error) { return b.scanAll(together) }, func() (sample, error) { return b.scanAll(apart) })
 	if err == nil {
 		printTimes(fmt.Sprintf("%d images on one base, against the base and %[1]d small layers", manyImages), medians[0], medians[1], "near 1")
 	}
@@ -90,7 +90,7 @@ func (b *imageBench) memory() error {
 	peak := func(archive string) func() (sample, error) {
 		return func() (sample, error) { return peakOf(b.freshHome(), b.scanCommand(archive, "json")...) }
 	}
-	medians, err := race(0, 3, peak(archive), peak(b.archive))
+	medians, err := b.race(0, 3, peak(archive), peak(b.archive))
 	if err == nil {
 		fmt.Printf("| peak memory for ten times the image, against the image | %d MiB | %d MiB | %.2f | near 1 |\n",
 			medians[0].peakKiB>>10, medians[1].peakKiB>>10, float64(medians[0].peakKiB)/float64(medians[1].peakKiB))

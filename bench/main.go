@@ -24,6 +24,7 @@ import (
 type bench struct {
 	caulk, advisories, repository string
 	scratch                       string
+	once                          bool
 }
 
 func main() {
@@ -37,6 +38,7 @@ func main() {
 	flag.StringVar(&b.caulk, "caulk", "bin/caulk", "the binary to measure")
 	flag.StringVar(&b.advisories, "advisories", "", "a folder with <Ecosystem>/all.zip: Go, and for image and remedies also Debian, npm and Maven")
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
+	flag.BoolVar(&b.once, "once", false, "take one sample of each measure of images, to see that it runs")
 	only := flag.String("only", "scan,image,sandbox,fix,remedies,triage,fuzz", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
