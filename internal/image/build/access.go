@@ -101,10 +101,14 @@ func (b *base) packageSources() string {
 	var sources strings.Builder
 	for archive := tar.NewReader(content); sources.Len() < mostBytes; {
 		header, err := archive.Next()
-		if err != nil || sources.Len() > 0 && !strings.HasPrefix(path.Join("/", header.Name), "/etc/") {
+		if err != nil {
 			break
 		}
-		if sourcesFile.MatchString(path.Join("/", header.Name)) {
+		file := path.Clean("/" + header.Name)
+		if sources.Len() > 0 && !strings.HasPrefix(file, "/etc/") {
+			break
+		}
+		if sourcesFile.MatchString(file) {
 			_, _ = io.CopyN(&sources, archive, mostBytes)
 			sources.WriteString("\n")
 		}

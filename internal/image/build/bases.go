@@ -135,7 +135,7 @@ func (b *base) serveBlob(w http.ResponseWriter, r *http.Request) error {
 	layer, err := b.LayerByDigest(digest)
 	if err != nil {
 		http.NotFound(w, r)
-		return nil //nolint:nilerr // answered
+		return nil
 	}
 	content, err := layer.Compressed()
 	if err != nil {

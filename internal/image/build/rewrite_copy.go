@@ -60,7 +60,7 @@ func (r *rewrite) copy(in *dockerfile.Instruction, node *parser.Node) (_ string,
 	case parents:
 		err = r.withParents(in, &c)
 	}
-	words = append(c.sources, c.target)
+	words = slices.Concat(c.sources, []string{c.target})
 	if in.JSON {
 		words = []string{asJSON(words...)}
 	}
