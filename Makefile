@@ -22,6 +22,7 @@ demo: build
 
 engines: build
 	scripts/test-programs.sh
+	scripts/gitea.sh
 	$(CAULK) doctor --install --with clang
 
 test: engines

@@ -1,7 +1,6 @@
 package fix
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,14 +11,12 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/dockerfile"
-	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer/container"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
-	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // mostImages are built in one run, unless the settings list more.
@@ -66,6 +63,9 @@ func (j *job) examine(ctx context.Context, build config.ImageBuild, source scan.
 		return container.Image{}, err
 	}
 	defer log.Close()
+	if err := j.fetchPrivateModules(ctx, log); err != nil {
+		return container.Image{}, err
+	}
 	end := j.emit.Begin(j.imageStep(build).Title() + ", before the change")
 	image, err := j.images.Examine(ctx, j.source, build, nil, source, log)
 	if err != nil {
@@ -80,6 +80,18 @@ func (j *job) examine(ctx context.Context, build config.ImageBuild, source scan.
 	return j.images.Estimate(ctx, j.source, image)
 }
 
+// fetchPrivateModules puts them in the shared cache, since a build cannot reach their git hosts.
+func (j *job) fetchPrivateModules(ctx context.Context, log io.Writer) error {
+	modules := slices.DeleteFunc(gomod.Read(j.source, j.Scan.Scope).Modules, func(m *gomod.Module) bool {
+		return !slices.ContainsFunc(m.Dependencies, func(d gomod.Dependency) bool { return j.Modules.Env.IsPrivate(d.InEffect.Path) })
+	})
+	if len(modules) == 0 {
+		return nil
+	}
+	_, err := j.fixer.Download(ctx, j.source, modules, log)
+	return err
+}
+
 func (j *job) imageStep(build config.ImageBuild) proof.Step {
 	command := []string{"buildah", "build", "--file", build.Dockerfile}
 	for _, flag := range [][2]string{{"--target", build.Target}, {"--platform", build.Platform}} {
@@ -91,87 +103,6 @@ func (j *job) imageStep(build config.ImageBuild) proof.Step {
 		command = append(command, "--build-arg", name) // a value may not be fit for a pull request
 	}
 	return proof.Step{Name: proof.Image, Dir: build.Dockerfile, Command: text.ShellCommand(append(command, build.Context))}
-}
-
-// rebuildImages builds each image that the change can alter, from the bases that the unchanged one had.
-func (p *prover) rebuildImages(ctx context.Context) error {
-	p.rebuilt = slices.Clone(p.images.Images)
-	for i, before := range p.images.Images {
-		if !p.mustRebuild(before) {
-			continue
-		}
-		err := p.Climb(p.imageStep(before.ImageBuild), func(log io.Writer) (proof.Judgement, error) {
-			source, err := p.scanChanged()
-			if err != nil {
-				return proof.Judgement{}, err
-			}
-			images := *p.images
-			images.Builder.Level = p.Isolation
-			after, err := images.Examine(ctx, p.changed, before.ImageBuild, p.pinsFor(before), source, log)
-			if err != nil {
-				return proof.Judgement{}, err
-			}
-			return p.judgeImage(i, before, after), nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *prover) mustRebuild(image container.Image) bool {
-	if image.Unbuilt != "" { // only a change that is meant for it can be blamed for that
-		return slices.ContainsFunc(p.claim.clears, func(f finding.Finding) bool { return f.Image != nil && p.Scan.InTree(f.Path) == image.Dockerfile })
-	}
-	return slices.ContainsFunc(p.touched, func(name string) bool {
-		return name == image.Dockerfile || tree.Within(name, image.Context) && !dockerfile.IsName(path.Base(name))
-	})
-}
-
-func (p *prover) pinsFor(image container.Image) map[string]string {
-	pins := map[string]string{}
-	for _, input := range p.claim.images {
-		if input.Dockerfile == image.Dockerfile {
-			maps.Copy(pins, input.Bases)
-		}
-	}
-	maps.Copy(pins, image.Bases)
-	return pins
-}
-
-func (p *prover) judgeImage(position int, before, after container.Image) proof.Judgement {
-	switch {
-	case after.Unbuilt != "" && before.Unbuilt != "":
-		return proof.Judgement{Undecided: true, Detail: "it does not build before the change either; give it what it needs with --build-arg, --context or --target\n" + after.Unbuilt}
-	case after.Unbuilt != "":
-		return proof.Objectf("%s", after.Unbuilt)
-	case countOS(before.Packages) > 0 && countOS(after.Packages) == 0:
-		return proof.Objectf("the image no longer says which of a distribution's packages it holds, so no scan can judge them")
-	}
-	inputs := &p.Proof.Inputs
-	inputs.Tools["buildah"] = after.Buildah
-	inputs.Images = append(inputs.Images, proof.ImageInput{
-		Dockerfile: after.Dockerfile, Bases: after.Bases, Before: len(before.Scan.Findings), After: len(after.Scan.Findings),
-	})
-	detail := fmt.Sprintf("%s before, %d after", text.Count(len(before.Scan.Findings), "finding"), len(after.Scan.Findings))
-	if before.Unbuilt != "" {
-		detail += "; it did not build before"
-		after.Scan.Findings = finding.Select(after.Scan.Findings, func(f finding.Finding) bool {
-			return slices.ContainsFunc(before.Packages, func(seen finding.Package) bool { return cmp.Or(seen.Source, seen.Name) == f.Package })
-		})
-	}
-	p.rebuilt[position] = after
-	return proof.Judgement{Detail: detail}
-}
-
-func countOS(packages []finding.Package) (count int) {
-	for _, p := range packages {
-		if p.Image != nil && p.Image.Kind.IsOS() {
-			count++
-		}
-	}
-	return count
 }
 
 // withImages adds the images' findings to the scan of a tree.
