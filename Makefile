@@ -34,6 +34,8 @@ test-full: engines
 	scripts/coding-agent.sh claude
 	scripts/coding-agent.sh codex
 	scripts/local-model.sh
+	scripts/tool.sh syft
+	scripts/tool.sh trivy
 	go test -count=1 -timeout 90m -tags full $(TESTFLAGS) ./...
 	CGO_ENABLED=1 go test -count=1 -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11' ./internal/...
 	scripts/fuzz.sh 10s
@@ -46,5 +48,6 @@ lint:
 bench: engines
 	scripts/tool.sh osv-scanner
 	scripts/tool.sh casr-cluster
-	$(CAULK) db update --source go-vulndb
-	go run ./bench -caulk bin/caulk -advisories "$(TOOLS)/data/advisories" $(BENCHFLAGS)
+	scripts/tool.sh syft
+	[ -n "$(ADVISORIES)" ] || $(CAULK) db update Go Debian npm Maven
+	go run ./bench -caulk bin/caulk -advisories "$(or $(ADVISORIES),$(TOOLS)/data/advisories)" $(BENCHFLAGS)

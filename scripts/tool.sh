@@ -3,6 +3,8 @@
 set -eu
 case $1 in
 golangci-lint) version=2.12.2 source=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+syft) version=1.44.0 source=github.com/anchore/syft/cmd/syft ;;
+trivy) version=0.70.0 source=github.com/aquasecurity/trivy/cmd/trivy ;;
 casr-cluster) version=2.13.1 ;;
 osv-scanner) version=2.2.2 source=github.com/google/osv-scanner/v2/cmd/osv-scanner ;;
 *) echo "unknown tool $1" >&2; exit 2 ;;

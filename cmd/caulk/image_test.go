@@ -56,7 +56,7 @@ func (s *scriptImages) push(ts *testscript.TestScript, tag string, content remot
 }
 
 // Registry [USER:PASSWORD] starts docker-registry at $REGISTRY, and makes it the
-// mirror of default in the operator's settings.
+// default mirror in the operator's settings.
 func (commands) Registry(ts *testscript.TestScript, _ bool, args []string) {
 	registry, err := imagetest.Start(filepath.Join(ts.Getenv("WORK"), ".registry"), strings.Join(args, ""))
 	ts.Check(err)

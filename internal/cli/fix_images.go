@@ -2,6 +2,7 @@ package cli
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,9 @@ func (f *imageFlags) builds(t target) ([]config.ImageBuild, error) {
 		if b.Context != "." && tree.CheckPath(b.Context) != nil {
 			return nil, fault.Input("the context %s lies outside the repository; name a directory in it", b.Context)
 		}
+	}
+	if build.Target != "" && !slices.ContainsFunc(builds, func(b config.ImageBuild) bool { return container.HasTarget(t.files, b) }) {
+		return nil, fault.Input("--target %s: no Dockerfile has that stage; name one that follows FROM … AS", build.Target)
 	}
 	return builds, nil
 }

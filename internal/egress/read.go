@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 
@@ -99,7 +100,9 @@ func (g *Gate) fetch(r *http.Request, rd read) (*http.Response, error) {
 		if !rd.isRelayed() && (rd.handsOver(next.URL) || next.Method == http.MethodPost) {
 			return http.ErrUseLastResponse
 		}
-		next.Header.Del("Referer")
+		if !strings.HasPrefix(path.Clean(next.URL.Path)+"/", strings.TrimSuffix(rd.URL.Path, "/")+"/") {
+			next.Header.Del("Authorization")
+		}
 		return secret.DropLoginOnRedirect(next, previous)
 	}}
 	response, err := client.Do(request) //nolint:gosec // the transport is the policy

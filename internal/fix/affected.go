@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
-	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/golang"
 	"github.com/caulk-project/caulk/internal/fixer/language"
@@ -81,9 +80,8 @@ func (p *prover) findAffected(ctx context.Context, edits tree.Edits) (err error)
 	return nil
 }
 
-// checksOf returns the usual commands of the projects that matter to the run, which
-// are the same for each of its attempts. A project with no findings is only
-// installed, and only for the settings' own commands in its directory.
+// checksOf returns the usual commands of Go's modules and of the affected projects. Any other
+// is only installed, if it can be, and only for the settings' own commands in its directory.
 func (p *prover) checksOf(files tree.Tree, inventory gomod.Inventory) []proof.Project {
 	checks := p.fixer.Checks(files, inventory)
 	for _, key := range slices.SortedFunc(maps.Keys(p.others), proof.ProjectKey.Compare) {
@@ -91,14 +89,13 @@ func (p *prover) checksOf(files tree.Tree, inventory gomod.Inventory) []proof.Pr
 		if files.File(project.File) == nil {
 			continue
 		}
-		hasFindings := slices.ContainsFunc(p.before.Findings, func(f finding.Finding) bool { return slices.Contains(f.ProjectFiles, p.Scan.Relative(project.File)) })
 		layers := p.Scan.Settings.Layers(project.Dir)
 		switch own := layers[len(layers)-1]; {
-		case hasFindings || project.affected:
+		case project.affected:
 			checks = append(checks, project.checks(files, key))
 		case own.Dir == project.Dir && len(own.Build)+len(own.Test) > 0:
 			usual := project.checks(files, key)
-			usual.Build, usual.Test = "", ""
+			usual.Install, usual.Build, usual.Test = "( "+usual.Install+" ) || true", "", ""
 			checks = append(checks, usual)
 		}
 	}

@@ -1,7 +1,9 @@
 package fix
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,7 +25,8 @@ import (
 
 func (j *job) enlistFixers() {
 	j.Builder.Level, j.Builder.Limits, j.Builder.LogEgress, j.Builder.Registries.LogEgress = j.Isolation, j.Limits, j.Boxes.LogEgress, j.Boxes.LogEgress
-	j.downloads = egress.NewGate(j.Presets.Base.Policy.WithPublic(), egress.HostNetwork(), j.Boxes.LogEgress)
+	// A Dockerfile chooses these addresses, so they get no registry's login.
+	j.downloads = egress.NewGate(egress.Policy{Allow: j.Presets.Base.Policy.Allow, Deny: j.Presets.Base.Policy.Deny}.WithPublic(), egress.HostNetwork(), j.Boxes.LogEgress)
 	j.images = &container.Fixer{
 		Builder: j.Builder, Scanner: j.Scanner, Web: &download.Web{Client: &http.Client{Transport: j.downloads, CheckRedirect: secret.DropLoginOnRedirect}}, Modules: j.Modules, Submodules: j.Checkout.Submodules, Offline: j.NoImages,
 	}
@@ -44,13 +47,21 @@ func (j *job) toolboxes() toolbox.Boxes {
 }
 
 // plan keeps each ecosystem's proposals together, in the order of the findings.
+// One registry that fails does not hold up the others.
 func (j *job) plan(ctx context.Context, wanted []finding.Finding) (all fixer.Plan, _ error) {
-	for _, group := range fixer.Group(wanted, fixer.EcosystemOf) {
+	groups := fixer.Group(wanted, fixer.EcosystemOf)
+	var failures []error
+	for _, group := range groups {
 		plan, err := j.fixers[fixer.EcosystemOf(group[0])].Plan(ctx, j.source, group)
 		if err != nil {
-			return all, err
+			all.GiveUp(group, "no upgrade could be planned: "+err.Error())
+			failures = append(failures, err)
+		} else {
+			all.Add(plan)
 		}
-		all.Add(plan)
+	}
+	if len(failures) == len(groups) || ctx.Err() != nil { // then resuming is the better way on
+		return all, cmp.Or(ctx.Err(), errors.Join(failures...))
 	}
 	return all, nil
 }
@@ -76,7 +87,7 @@ func (j *job) makeBumps(ctx context.Context, base tree.Tree, scanned scan.Result
 		}
 		made, key := j.resolved[ecosystem], fmt.Sprintf("%s %#v", digest, bumps[:end])
 		if made.bumps != key {
-			if made.Resolution, err = j.fixers[ecosystem].Resolve(ctx, all.Files, scanned, bumps[start:end], log); err != nil {
+			if made.Resolution, err = j.fixers[cmp.Or(ecosystem, advisory.Go)].Resolve(ctx, all.Files, scanned, bumps[start:end], log); err != nil {
 				return all, err
 			}
 			made.bumps = key
@@ -94,7 +105,7 @@ func (j *job) moves(ctx context.Context, changed tree.Tree, bumps []fixer.Bump, 
 		return finding.Select(gone, func(f finding.Finding) bool { return fixer.EcosystemOf(f) == ecosystem })
 	}
 	moves := golang.Moves(j.source, changed, j.Scan, in(advisory.Go))
-	moves = append(moves, container.Moves(bumps, gone)...)
+	moves = append(moves, j.images.Moves(changed, bumps, gone)...)
 	for _, l := range j.languages {
 		more, err := l.Moves(ctx, j.source, changed, in(l.Ecosystem()))
 		if err != nil {

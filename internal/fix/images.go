@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func (j *job) examineImages(ctx context.Context, source scan.Result) (scan.Resul
 		if i < max(mostImages, len(j.Scan.Settings.AllBuilds())) {
 			var err error
 			dir := path.Join(baselineDir, imageDir(i))
+			j.dropIfOutdated(ctx, path.Join(dir, "image.json"))
 			if image, err = run.Checkpoint(j.dir, path.Join(dir, "image.json"), func() (container.Image, error) { return j.examine(ctx, build, source, dir) }); err != nil {
 				return all, err
 			}
@@ -41,6 +43,14 @@ func (j *job) examineImages(ctx context.Context, source scan.Result) (scan.Resul
 		}
 	}
 	return all, j.dir.Save(imagesFile, images)
+}
+
+// dropIfOutdated removes an image's checkpoint if the advisories were updated before the run was resumed.
+func (j *job) dropIfOutdated(ctx context.Context, name string) {
+	var image container.Image
+	if j.dir.Load(name, &image) == nil && !j.hasAdvisories(ctx, image.Scan.Advisories) {
+		_ = os.Remove(j.dir.File(name)) // then `verify` says that they differ
+	}
 }
 
 func imageDir(position int) string { return fmt.Sprintf("images/%02d", position+1) }
@@ -68,8 +78,10 @@ func (j *job) examine(ctx context.Context, build config.ImageBuild, source scan.
 	}
 	end := j.emit.Begin(j.imageStep(build).Title() + ", before the change")
 	image, err := j.images.Examine(ctx, j.source, build, nil, source, log)
-	if err != nil {
-		return image, err
+	if ctx.Err() != nil {
+		return image, context.Cause(ctx)
+	} else if err != nil { // a registry that is down must not hold up the lockfiles
+		image.Unbuilt = err.Error()
 	}
 	if image.Unbuilt == "" {
 		end(string(proof.Passed), text.Count(len(image.Scan.Findings), "finding"))

@@ -1,22 +1,16 @@
 package fix
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path"
-	"slices"
-	"strings"
 
-	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/egress/preset"
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/container"
@@ -77,15 +71,6 @@ type Pipeline struct {
 	Agency  agent.Agency
 	Version string
 	Show    run.Emit
-}
-
-// AdvisoriesOf returns the folder that a run takes advisories from: its own
-// copy once it has scanned, and before that the request's, which may be "".
-func AdvisoriesOf(dir *run.Dir, request Request) string {
-	if dir.Has(scanFile) {
-		return dir.File(advisoriesDir)
-	}
-	return request.Advisories
 }
 
 // job is a run at work.
@@ -165,42 +150,11 @@ func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
 	if err != nil {
 		return result, err
 	}
-	if err := os.MkdirAll(j.dir.File(advisoriesDir), 0o700); err != nil {
+	if err := os.RemoveAll(j.dir.File(advisoriesDir)); err != nil {
 		return result, err
 	}
-	for _, snapshot := range result.Advisories {
-		index, err := j.Scanner.Library.Open(ctx, snapshot.Ecosystem)
-		if err != nil {
-			return result, err
-		}
-		if err := disk.Stream(j.dir.File(path.Join(advisoriesDir, snapshot.Ecosystem, "all.zip")), index.CopyArchive); err != nil {
-			return result, err
-		}
+	if err := j.keepAdvisories(ctx, result.Advisories); err != nil {
+		return result, err
 	}
 	return result, j.dir.Write(summaryFile, report.PendingSummary(result))
-}
-
-func (j *job) selectFindings(ctx context.Context) ([]finding.Finding, error) {
-	for _, id := range j.Only {
-		// A known ID with no finding is fixed already; an unknown one is a slip.
-		if len(j.before.Advisories) > 0 && !slices.ContainsFunc(j.before.Advisories, func(snapshot advisory.Snapshot) bool {
-			index, err := j.Scanner.Library.Open(ctx, snapshot.Ecosystem)
-			return err != nil || index.Knows(id)
-		}) {
-			return nil, fault.Input("--only %s: no advisory has that ID or alias; `caulk scan` lists the findings", id)
-		}
-	}
-	return finding.Select(ownFindings(j.before.Findings), func(f finding.Finding) bool {
-		return f.Severity.Meets(cmp.Or(j.Severity, finding.Low)) && (len(j.Only) == 0 || slices.ContainsFunc(j.Only, f.Is)) &&
-			(j.Reported == nil || slices.ContainsFunc(j.Reported, func(reported finding.Finding) bool { return isReported(f, reported) }))
-	}), nil
-}
-
-// ownFindings leaves out an image's copies of the source's findings.
-func ownFindings(findings []finding.Finding) []finding.Finding {
-	return finding.Select(findings, func(f finding.Finding) bool { return f.ChosenBy == "" })
-}
-
-func isReported(f, reported finding.Finding) bool {
-	return strings.EqualFold(f.Package, reported.Package) && slices.ContainsFunc(reported.Names(), f.Is)
 }

@@ -3,6 +3,7 @@ package fix
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -30,7 +31,7 @@ func (j *job) scanAfter(ctx context.Context, changed tree.Tree, p proof.Proof) (
 	return j.withImages(after, j.images.Images), err
 }
 
-func (p *prover) rescan(context.Context) error {
+func (p *prover) rescan(ctx context.Context) error {
 	return p.Climb(proof.Step{Name: proof.Rescan, Command: "caulk scan"}, func(io.Writer) (proof.Judgement, error) {
 		if slices.ContainsFunc(p.Proof.Steps, func(s proof.Step) bool { return s.Name == proof.Image && s.Status == proof.Skipped }) {
 			return proof.Judgement{Undecided: true, Detail: "there is no image to scan"}, nil
@@ -53,7 +54,8 @@ func (p *prover) rescan(context.Context) error {
 		if len(gone) == 0 && len(objections) == 0 {
 			objections = append(objections, "the change clears no finding")
 		}
-		return proof.Judgement{Objections: objections, Detail: fmt.Sprintf("%d gone, %d new, %d left", len(ownFindings(gone)), len(ownFindings(brought)), len(ownFindings(after.Findings)))}, p.dir.Save(rescanFile(p.Proof), after)
+		detail := fmt.Sprintf("%d gone, %d new, %d left", len(ownFindings(gone)), len(ownFindings(brought)), len(ownFindings(after.Findings)))
+		return proof.Judgement{Objections: objections, Detail: detail}, errors.Join(p.keepAdvisories(ctx, after.Advisories), p.dir.Save(rescanFile(p.Proof), after))
 	})
 }
 

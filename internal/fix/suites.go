@@ -2,6 +2,7 @@ package fix
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/toolbox"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -104,6 +106,9 @@ func (p *prover) runSuite(ctx context.Context, suite proof.Suite, dir string) (d
 // baseline runs a suite on the unchanged code, once for all attempts.
 func (p *prover) baseline(ctx context.Context, suite proof.Suite) (proof.Outcomes, error) {
 	dir := path.Join(p.claim.baselineDir, suite.LogDir())
+	if suite.Tool == "" && suite.Checks[0].Name == proof.Install { // a shared suite differs with the projects that a change affects
+		dir = path.Join(dir, text.ShortDigest(proof.DigestOf(fmt.Append(nil, suite.Checks)))[len("sha256:"):])
+	}
 	return run.Checkpoint(p.dir, path.Join(dir, "outcomes.json"), func() (outcomes proof.Outcomes, err error) {
 		i := slices.IndexFunc(p.baseSuites, func(s proof.Suite) bool { return s.ProjectKey == suite.ProjectKey })
 		if i < 0 {

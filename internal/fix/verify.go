@@ -65,10 +65,8 @@ func (j *job) checkRecord(ctx context.Context, result report.Fix) error {
 	if recorded := result.Proof.Inputs.Source; recorded != "" && recorded != digest {
 		return fault.Input("%s is not the source that the proof names; start a new run", j.dir.File(run.SourceFile))
 	}
-	for _, recorded := range j.before.Advisories {
-		if index, err := j.Scanner.Library.Open(ctx, recorded.Ecosystem); err != nil || index.Snapshot.Digest != recorded.Digest {
-			return cmp.Or(ctx.Err(), fault.Input("%s does not hold the advisories that the proof names; start a new run", j.dir.File(advisoriesDir)))
-		}
+	if !j.hasAdvisories(ctx, j.before.Advisories) {
+		return cmp.Or(ctx.Err(), fault.Input("%s does not hold the advisories that the proof names; start a new run", j.dir.File(advisoriesDir)))
 	}
 	return nil
 }

@@ -33,7 +33,11 @@ func naming(policy egress.Policy, registry name.Registry) egress.Policy {
 // route returns where a repository is read, and the policy for that.
 func (r Registries) route(repository name.Repository) (name.Repository, egress.Policy, error) {
 	for _, key := range slices.Sorted(maps.Keys(r.Mirrors)) {
-		if from, err := name.NewRegistry(strings.ToLower(key)); err != nil || !strings.EqualFold(from.Name(), repository.RegistryStr()) {
+		written := strings.ToLower(key)
+		if written == "default" { // the registry of names that have none
+			written = name.DefaultRegistry
+		}
+		if from, err := name.NewRegistry(written); err != nil || !strings.EqualFold(from.Name(), repository.RegistryStr()) {
 			continue
 		}
 		var options []name.Option

@@ -72,14 +72,14 @@ func TestOpeningThroughAPrivateMirror(t *testing.T) {
 	_, loneErr := registry.Push("hub/library/base:lone", marked(t, "s390x"))
 	_, otherErr := registry.Push("other/app:1", marked(t, "s390x"))
 	must(t, errors.Join(err, loneErr, otherErr))
-	registries := image.Registries{Mirrors: map[string]string{"default": registry.Address + "/hub/"}}
+	registries := image.Registries{Mirrors: map[string]string{"Default": registry.Address + "/hub/"}}
 	_, err = registries.Open(t.Context(), "base:1", "")
 	wantInputError(t, err, "docker login")
 
 	login := base64.StdEncoding.EncodeToString([]byte("user:hunter2pass"))
 	must(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, registry.Address, login), 0o600))
 	for _, test := range [][3]string{
-		{"base:1", "", runtime.GOARCH}, {"base:1", "linux/arm", "arm/v7"}, {"default/library/base:1", "Linux/ARM/v6", "arm/v6"}, {"base:lone", "", "s390x"},
+		{"base:1", "", runtime.GOARCH}, {"base:1", "linux/arm", "arm/v7"}, {name.DefaultRegistry + "/library/base:1", "Linux/ARM/v6", "arm/v6"}, {"base:lone", "", "s390x"},
 		{"base:1", "linux/arm/v5"}, {"base:lone", "linux/arm"}, {"base:2"}, {"absent"},
 	} {
 		if got, err := markOf(registries.Open(t.Context(), test[0], test[1])); got != test[2] || errors.Is(err, image.ErrNotFound) != (got == "") || strings.Contains(fmt.Sprint(err), "unknown/") {
@@ -93,7 +93,7 @@ func TestOpeningThroughAPrivateMirror(t *testing.T) {
 		t.Errorf("got %s, %v", img.IndexDigest, err)
 	}
 	tags, tagsErr := registries.Tags(t.Context(), "base")
-	repositories, err := registries.Catalog(t.Context(), "default")
+	repositories, err := registries.Catalog(t.Context(), name.DefaultRegistry)
 	if got := fmt.Sprint(slices.Sorted(slices.Values(tags)), tagsErr, repositories, err); got != "[1 lone] <nil> [library/base] <nil>" {
 		t.Error(got)
 	}

@@ -29,6 +29,7 @@ var (
 	hiddenDirs  = []string{"/usr/local/etc", "/usr/local/var"}
 	hiddenFiles = []string{
 		"/usr/share/*maven*/conf/settings*.xml", "/usr/local/*maven*/conf/settings*.xml", "/usr/local/*maven*/*/conf/settings*.xml",
+		"/usr/share/java/*maven*/conf/settings*.xml", "/usr/local/*/*/maven/*/conf/settings*.xml", "/usr/local/*/etc/npmrc",
 		"/usr/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf",
 	}
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -83,7 +84,9 @@ type Toolchain struct {
 
 // addToolchain shows a toolchain at its own path, since its programs may have that compiled in.
 func (v *view) addToolchain(t Toolchain) {
-	if t.Parts == nil {
+	if home, _ := os.UserHomeDir(); t.Parts == nil && (t.Prefix == home || t.Prefix == filepath.Join(home, ".local")) {
+		t.Parts = []string{"bin/node", "bin/python3", "lib/node_modules/npm"} // the rest there is the user's own
+	} else if t.Parts == nil {
 		t.Parts = []string{"bin", "lib", "lib64", "libexec", "include"}
 	}
 	if t.Prefix == "/usr" || slices.Contains(v.toolDirs, t.Prefix+"/bin") {

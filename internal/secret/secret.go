@@ -75,6 +75,7 @@ func DropLoginOnRedirect(next *http.Request, previous []*http.Request) error {
 	if len(previous) >= 10 {
 		return errors.New("stopped after 10 redirects")
 	}
+	next.Header.Del("Referer") // a path can hold a token too
 	if first := previous[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
 		next.Header.Del("Authorization")
 	}

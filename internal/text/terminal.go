@@ -111,4 +111,3 @@ func ShortDigest(s string) string {
 	}
 	return s
 }
-

@@ -43,8 +43,8 @@ type subject struct {
 	Image
 	files tree.Tree
 	file  *dockerfile.File
-	// path is the Dockerfile's in a scan's result.
-	path string
+	// path is the Dockerfile's in a scan's result, which starts from scope.
+	path, scope string
 }
 
 func (f *Fixer) subjectAt(files tree.Tree, name string) (s subject, err error) {
@@ -160,12 +160,20 @@ func (s subject) rewritten(data []byte) (tree.Edits, error) {
 }
 
 // Moves lists the bumps that cleared something, each finding under the first that is for it.
-func Moves(bumps []fixer.Bump, gone []finding.Finding) (moves []fixer.Move) {
+func (f *Fixer) Moves(changed tree.Tree, bumps []fixer.Bump, gone []finding.Finding) (moves []fixer.Move) {
 	for _, bump := range bumps {
-		if cleared := fixer.Cleared(gone, []fixer.Bump{bump}); bump.Ecosystem == fixer.Containers && len(cleared) > 0 {
+		if cleared := fixer.Cleared(gone, []fixer.Bump{bump}); bump.Ecosystem == fixer.Containers && len(cleared) > 0 && !f.wasOvertaken(changed, bump) {
 			moves = append(moves, fixer.Move{Package: bump.Package, Path: bump.Path, From: bump.From, To: bump.To, Clears: finding.IDs(cleared), Major: bump.Kind == majorImageKind})
 			gone = finding.Except(gone, cleared)
 		}
 	}
 	return moves
+}
+
+// wasOvertaken reports whether another fixer gave the bump's image a different tag.
+func (f *Fixer) wasOvertaken(changed tree.Tree, bump fixer.Bump) bool {
+	s, err := f.subjectAt(changed, bump.Path)
+	return err == nil && renames(bump) && !slices.ContainsFunc(imageNames(s.file), func(name dockerfile.Value) bool {
+		return name.String() == bump.Package+":"+bump.To
+	})
 }

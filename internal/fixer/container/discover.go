@@ -64,6 +64,15 @@ func parse(files tree.Tree, build config.ImageBuild) (*dockerfile.File, error) {
 	return dockerfile.Parse(data, build.Args, build.Platform)
 }
 
+// HasTarget reports whether a build's Dockerfile has the stage that it names.
+func HasTarget(files tree.Tree, build config.ImageBuild) bool {
+	file, err := parse(files, build)
+	if err == nil {
+		_, err = file.Stage(build.Target)
+	}
+	return err == nil
+}
+
 // guessContext returns the nearest directory, from the Dockerfile's upwards, that has the most of what it copies.
 func guessContext(files tree.Tree, build config.ImageBuild) string {
 	best := path.Dir(build.Dockerfile)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func (s subject) baseName() string {
 
 // Examine builds an image, with the bases that pins name, and scans it. Source is the scan of files.
 func (f *Fixer) Examine(ctx context.Context, files tree.Tree, build config.ImageBuild, pins map[string]string, source scan.Result, log io.Writer) (Image, error) {
-	s := subject{Image: Image{ImageBuild: build, Bases: pins}, files: files, path: f.Scanner.Relative(build.Dockerfile)}
+	s := subject{Image: Image{ImageBuild: build, Bases: pins}, files: files, path: f.Scanner.Relative(build.Dockerfile), scope: f.Scanner.Scope}
 	var err error
 	if s.file, err = parse(files, build); err != nil {
 		s.Unbuilt = err.Error()
@@ -123,10 +124,10 @@ func (s subject) locate(f *finding.Finding, layerLines []int, source scan.Result
 	if !mayBeCopied(*f) {
 		return
 	}
-	for _, twin := range source.All() {
+	for _, twin := range source.Findings {
 		isOwnProgram := slices.ContainsFunc(source.Projects, func(p scan.Project) bool { return p.Name == where.Program })
 		isSameVersion := strings.TrimPrefix(twin.Version, "v") == strings.TrimPrefix(f.Version, "v") || gomod.IsGo(f.Package)
-		if twin.ID == f.ID && twin.Package == f.Package && isSameVersion && (where.Kind == finding.Library || isOwnProgram || where.Program == "command-line-arguments") {
+		if tree.Within(path.Join(s.scope, twin.Path), s.Context) && twin.ID == f.ID && twin.Package == f.Package && isSameVersion && (where.Kind == finding.Library || isOwnProgram || where.Program == "command-line-arguments") {
 			f.ChosenBy = twin.Path
 			return
 		}

@@ -22,6 +22,8 @@ const (
 	majorImageKind = "image-major"
 )
 
+func renames(bump fixer.Bump) bool { return bump.Kind == imageKind || bump.Kind == majorImageKind }
+
 // mostCandidates are scanned for one image of a Dockerfile.
 const mostCandidates = 16
 

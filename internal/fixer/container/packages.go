@@ -86,7 +86,7 @@ func orGivenUp(plan fixer.Plan, wanted []finding.Finding, err error) (fixer.Plan
 func (f *Fixer) raisePackages(ctx context.Context, s subject, bumps []fixer.Bump) (tree.Edits, []string, error) {
 	subject, err := f.withBase(ctx, s)
 	bumps = slices.DeleteFunc(slices.Clone(bumps), func(bump fixer.Bump) bool { return bump.Kind != ospackages.Kind })
-	if err != nil || len(bumps) == 0 && !subject.BaseChanged {
+	if err != nil || len(bumps) == 0 && !subject.BaseChanged && s.Unbuilt == "" {
 		return nil, nil, err
 	}
 	data, notes, err := ospackages.Apply(ctx, subject, bumps, finding.Select(s.Scan.Findings, isOS))

@@ -20,7 +20,7 @@ import (
 func (f *Fixer) raiseImages(_ context.Context, s subject, bumps []fixer.Bump) (tree.Edits, []string, error) {
 	changed, err := s.rename(func(now reference) (reference, error) {
 		for _, bump := range bumps {
-			if (bump.Kind == imageKind || bump.Kind == majorImageKind) && bump.Package == now.repository && bump.From == now.version() {
+			if renames(bump) && bump.Package == now.repository && bump.From == now.version() {
 				return parseReference(now.repository + ":" + bump.To), nil
 			}
 		}

@@ -100,6 +100,14 @@ func nearestSuffix(written string, tags []string) string {
 		return ""
 	}
 	start := strings.TrimSuffix(written, current.suffix)
+	debian := []string{"-stretch", "-buster", "-bullseye", "-bookworm", "-trixie", "-forky"}
+	if at := slices.Index(debian, current.suffix); at >= 0 {
+		for _, later := range debian[at+1:] {
+			if slices.Contains(tags, start+later) {
+				return start + later
+			}
+		}
+	}
 	var suffixes []string
 	for _, text := range tags {
 		if suffix, found := strings.CutPrefix(text, start); found {

@@ -30,8 +30,10 @@ func TestSteps(t *testing.T) {
 			t.Errorf("from %s: %s, want %s", written, got, want)
 		}
 	}
-	if got := nearestSuffix("1.24-alpine3.19", tags); got != "1.24-alpine3.20" {
-		t.Errorf("the nearest suffix is %q", got)
+	for written, want := range map[string]string{"1.24-alpine3.19": "1.24-alpine3.20", "1.24-buster": "1.24-bookworm", "1.24-trixie": ""} {
+		if got := nearestSuffix(written, tags); got != want {
+			t.Errorf("the nearest to %s is %q, want %q", written, got, want)
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (e *editor) followInCI(ctx context.Context, files tree.Tree, release gomod.
 	if len(left) > 0 {
 		advice := "raise it there, or let caulk with edit_ci_versions: true"
 		if e.EditCI {
-			advice = "lists and digests are left for you"
+			advice = "lists, digests and tags that name a distribution's release are left for you"
 		}
 		e.notef("Go goes up to %s, but an older version is still named in %s; %s", release, text.List(left, 8), advice)
 	}

@@ -2,9 +2,11 @@ package golang
 
 import (
 	"bytes"
-	"path"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -14,30 +16,35 @@ type mention struct {
 	linter     bool
 	version    string
 	start, end int
-	// fixed means that it is one of a list, or held by a digest, and so a person's to change.
+	// fixed means that it is one of a list, or tied to a digest or a distribution's release, and so a person's to change.
 	fixed bool
 }
 
 const maxMentionFileBytes = 1 << 20
 
-func mayMention(name string) bool { return path.Ext(name) == ".yml" || path.Ext(name) == ".yaml" }
+// mayMention reports whether a file is a CI service's or Compose's.
+func mayMention(name string) bool {
+	return doublestar.MatchUnvalidated("{.{github,gitea,forgejo,gitlab,ci,circleci,buildkite,woodpecker}/**/*,**/*.gitlab-ci,.{travis,drone,woodpecker,cirrus},"+
+		"{azure,bitbucket}-pipelines*,{cloudbuild,buildspec},**/{docker-,}compose*}.{yml,yaml}", strings.ToLower(name))
+}
 
 func mentionsIn(data []byte) []mention {
 	const linterVersion = `(v[12]\.\d+(?:\.\d+)?)`
+	namesARelease := regexp.MustCompile(`@sha256:|^-(alpine\d|stretch|buster|bullseye|bookworm|trixie)`)
 	var mentions []mention
 	for _, kind := range []struct {
 		linter  bool
 		pattern string
 	}{
-		{false, `(?i)(?:golang:|cimg/go:|\bgo(?:lang)?(?:[-_]?version)?["']?[ \t]*[:=][\s\["'-]*)(1\.\d+(?:\.\d+)?)`},
+		{false, `(?im)(?:(?:^|[\s"'/])(?:golang|cimg/go):|(?:^|[\s"'{,])go(?:lang)?(?:[-_]?version)?["']?[ \t]*[:=][\s\["'-]*)(1\.\d+(?:\.\d+)?)`},
 		{true, `(?i)golangci[-_]?lint(?:[:@]|[-_]?version["']?[ \t]*[:=][ \t"']*)` + linterVersion},
 		{true, `golangci-lint-action@.*\n(?:[ \t]+[^-\s].*\n){0,6}?[ \t]+version:[ \t"']*` + linterVersion},
 	} {
 		for _, at := range regexp.MustCompile(kind.pattern).FindAllSubmatchIndex(data, -1) {
-			lead := data[at[0]:at[2]]
+			lead := bytes.TrimLeft(data[at[0]:at[2]], "\n")
 			rest, _, _ := bytes.Cut(data[at[3]:], []byte("\n"))
 			if line := data[bytes.LastIndexByte(data[:at[2]], '\n')+1 : at[2]]; !bytes.Contains(line, []byte("#")) {
-				fixed := !kind.linter && bytes.ContainsAny(lead, "[\n") || bytes.Contains(rest, []byte("@sha256:"))
+				fixed := !kind.linter && bytes.ContainsAny(lead, "[\n") || namesARelease.Match(rest)
 				mentions = append(mentions, mention{kind.linter, string(data[at[2]:at[3]]), at[2], at[3], fixed})
 			}
 		}

@@ -70,6 +70,9 @@ func (w *workshop) fetch(ctx context.Context, d download) error {
 	if response.StatusCode != http.StatusOK {
 		return failure("the server answered with status %d", response.StatusCode)
 	}
+	if response.Request.Header.Get("Authorization") != "" { // the answer could quote it
+		return failure("caulk adds a registry's login to no ADD; fetch the file in a RUN")
+	}
 	sum, file := sha256.New(), path.Join(inlineDir, d.file)
 	if err := w.run(sandbox.Command{Args: []string{"sh", "-ec", `mkdir -p "${1%/*}"; cat >"$1"`, "sh", file}, Stdin: io.TeeReader(response.Body, sum)}); err != nil {
 		return err

@@ -18,7 +18,7 @@ type distribution struct {
 var distributions = [...]distribution{
 	{"debian", "Debian", finding.Deb}, {"ubuntu", "Ubuntu", finding.Deb},
 	{"alpine", "Alpine", finding.APK}, {"wolfi", "Wolfi", finding.APK}, {"chainguard", "Chainguard", finding.APK},
-{"minimos", "MinimOS", finding.APK}, {"alpaquita", "Alpaquita", finding.APK},
+	{"minimos", "MinimOS", finding.APK}, {"alpaquita", "Alpaquita", finding.APK},
 	{"rhel", "Red Hat", finding.RPM}, {"rocky", "Rocky Linux", finding.RPM}, {"almalinux", "AlmaLinux", finding.RPM},
 	{"opensuse-leap", "openSUSE", finding.RPM}, {"sles", "SUSE", finding.RPM}, {"mageia", "Mageia", finding.RPM}, {"openeuler", "openEuler", finding.RPM},
 }
