@@ -104,12 +104,12 @@ func (j *job) raiseRanges(moves []move) error {
 func (j *job) resolve() error {
 	before := j.bench.Files
 	if !j.ready {
-		if _, err := j.shell(j.tool.setup()); err != nil {
+		if err := j.shell(j.tool.setup()); err != nil {
 			return err
 		}
 		j.ready = true
 	}
-	if _, err := j.shell(j.tool.resolve()); err != nil {
+	if err := j.shell(j.tool.resolve()); err != nil {
 		return err
 	}
 	if err := j.bench.Collect(); err != nil {
@@ -127,12 +127,12 @@ func (j *job) revert(to tree.Tree) error {
 	return j.bench.Edit(edits)
 }
 
-func (j *job) shell(line string) (string, error) {
+func (j *job) shell(line string) error {
 	output, err := j.bench.Run(j.lock.Dir, sandbox.Shell("exec 2>&1; "+line)...)
 	if failure, failed := errors.AsType[sandbox.Failure](err); failed {
-		return "", sandbox.Failure{Command: j.tool.name + " install", Output: complaint(string(output), failure.Output)}
+		return sandbox.Failure{Command: j.tool.name + " install", Output: complaint(string(output), failure.Output)}
 	}
-	return string(output), err
+	return err
 }
 
 // complaint passes over the warnings and progress that come before a tool's error.
@@ -191,5 +191,6 @@ func (j *job) finish(original *npm.Lock, registry *registry) error {
 			j.bench.Notef("%s has several lockfiles; one that this change leaves alone needs an install with its own tool", original.Path(npm.PackageJSON))
 		}
 	}
-	return j.refreshZeroInstall()
+	j.noteZeroInstall()
+	return nil
 }

@@ -146,27 +146,11 @@ func tidyYarn(old, now *npm.Lock, style addressStyle) (string, error) {
 	return spliced(now.Text, splices...), nil
 }
 
-// refreshZeroInstall updates the archives and the loader of a project that commits them.
-func (j *job) refreshZeroInstall() error {
-	const cache = ".yarn/cache"
-	hasCache := slices.ContainsFunc(j.bench.Files.Paths(), func(name string) bool {
-		return tree.Within(name, j.lock.Path(cache)) && strings.HasSuffix(name, ".zip")
-	})
-	if !j.lock.IsBerry() || !hasCache && j.bench.Files.File(j.lock.Path(".pnp.cjs")) == nil {
-		return nil
+// noteZeroInstall is for a project that commits Yarn's archives or loader. A patch carries no binary file.
+func (j *job) noteZeroInstall() {
+	if j.lock.IsBerry() && slices.ContainsFunc(j.bench.Files.Paths(), func(name string) bool {
+		return name == j.lock.Path(".pnp.cjs") || tree.Within(name, j.lock.Path(".yarn/cache")) && strings.HasSuffix(name, ".zip")
+	}) {
+		j.bench.Notef("what Yarn generates from %s is committed; run `yarn install` after applying the change, and commit that too", j.lock.File)
 	}
-	if _, err := j.shell(j.tool.install()); err != nil {
-		return err
-	}
-	var created []string
-	if hasCache {
-		listing, err := j.shell("ls " + cache)
-		if err != nil {
-			return err
-		}
-		for name := range strings.FieldsSeq(listing) {
-			created = append(created, j.lock.Path(cache+"/"+name))
-		}
-	}
-	return j.bench.Collect(created...)
 }
