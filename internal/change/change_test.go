@@ -78,6 +78,14 @@ func TestGitAndApplyBothRestoreADiff(t *testing.T) {
 	})
 }
 
+func TestRepeatedLinesBetweenTwoChangesAreNotRewritten(t *testing.T) {
+	const lock = "a %d\n  dev\n}\nb %[1]d\n  dev\n}\n"
+	patch, err := Diff(treeOf(map[string]string{"lock": fmt.Sprintf(lock, 1)}), treeOf(map[string]string{"lock": fmt.Sprintf(lock, 2)}))
+	if !strings.HasSuffix(string(patch), "-a 1\n+a 2\n   dev\n }\n-b 1\n+b 2\n   dev\n }\n") {
+		t.Errorf("%v\n%s", err, patch)
+	}
+}
+
 func TestVet(t *testing.T) {
 	const tests = "package p\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n"
 	base := map[string]string{

@@ -11,7 +11,6 @@ import (
 	"os"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
-	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -62,10 +61,8 @@ func diffFile(name string, old, next *tree.File) (*gitdiff.File, error) {
 	}
 	const shortID = 12
 	file.OldOIDPrefix, file.NewOIDPrefix = file.OldOIDPrefix[:shortID], file.NewOIDPrefix[:shortID]
-	parsed, _, err := gitdiff.Parse(bytes.NewReader(diff.Diff("a", before, "b", after)))
-	if len(parsed) > 0 {
-		file.TextFragments = parsed[0].TextFragments
-	}
+	var err error
+	file.TextFragments, err = hunks(before, after)
 	return file, err
 }
 

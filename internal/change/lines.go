@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
-	"github.com/rogpeppe/go-internal/diff"
 )
 
 // MovedLines maps each line of before that is still in after to its number there. Indentation does not count.
@@ -23,18 +22,17 @@ func MovedLines(before, after string) map[int]int {
 			moved[from] = to
 		}
 	}
-	if files, _, _ := gitdiff.Parse(bytes.NewReader(diff.Diff("a", old, "b", flush(after)))); len(files) > 0 {
-		for _, fragment := range files[0].TextFragments {
-			keepUpTo(int(fragment.OldPosition))
-			for _, line := range fragment.Lines {
-				switch line.Op {
-				case gitdiff.OpContext:
-					keepUpTo(from + 1)
-				case gitdiff.OpDelete:
-					from++
-				case gitdiff.OpAdd:
-					to++
-				}
+	fragments, _ := hunks(old, flush(after))
+	for _, fragment := range fragments {
+		keepUpTo(int(fragment.OldPosition))
+		for _, line := range fragment.Lines {
+			switch line.Op {
+			case gitdiff.OpContext:
+				keepUpTo(from + 1)
+			case gitdiff.OpDelete:
+				from++
+			case gitdiff.OpAdd:
+				to++
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -21,8 +20,6 @@ import (
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/text"
 )
-
-const stallTimeout = 2 * time.Minute
 
 // Registries reads images from container registries, with Docker's logins.
 type Registries struct {
@@ -66,7 +63,7 @@ func (r Registries) connect(repository name.Repository) (session, error) {
 	}
 	// Redirects and token servers go through the gate too.
 	gate := egress.NewGate(policy.WithPublic(), egress.HostNetwork(), log)
-	puller, err := remote.NewPuller(remote.WithTransport(gate), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	puller, err := remote.NewPuller(remote.WithTransport(bounded{gate, stallTimeout}), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	return session{puller, repository, gate.Close}, err
 }
 
@@ -133,31 +130,26 @@ func (s session) manifests(ctx context.Context) store {
 
 func (s session) blobs(ctx context.Context) store {
 	return func(d v1.Descriptor) (io.ReadCloser, error) {
-		ctx, cancel := context.WithCancelCause(ctx)
-		layer, err := s.Layer(ctx, s.repository.Digest(d.Digest.String()))
+		layer, err := s.Layer(expecting(ctx, d.Size), s.repository.Digest(d.Digest.String()))
 		var body io.ReadCloser
 		if err == nil {
 			body, err = layer.Compressed() // it checks the digest
 		}
 		if err != nil {
-			cancel(nil)
 			return nil, explainPull(err)
 		}
-		return &blobDownload{body, d.Size, cancel}, nil
+		return &blobDownload{body, d.Size}, nil
 	}
 }
 
-// blobDownload ends a transfer that stalls, or outgrows its declared size.
+// blobDownload ends a transfer that outgrows its declared size.
 type blobDownload struct {
-	body   io.ReadCloser
-	left   int64
-	cancel context.CancelCauseFunc
+	io.ReadCloser
+	left int64
 }
 
 func (d *blobDownload) Read(p []byte) (int, error) {
-	stall := time.AfterFunc(stallTimeout, func() { d.cancel(fmt.Errorf("nothing arrived for %s", stallTimeout)) })
-	defer stall.Stop()
-	n, err := d.body.Read(p)
+	n, err := d.ReadCloser.Read(p)
 	if d.left -= int64(n); d.left < 0 {
 		return 0, errors.New("the registry sent more than the manifest says")
 	}
@@ -165,11 +157,6 @@ func (d *blobDownload) Read(p []byte) (int, error) {
 		err = explainPull(err)
 	}
 	return n, err
-}
-
-func (d *blobDownload) Close() error {
-	defer d.cancel(nil)
-	return d.body.Close()
 }
 
 // Digest returns what a reference points to now: an index, or a manifest.

@@ -119,9 +119,6 @@ func Apply(ctx context.Context, s Subject, bumps []fixer.Bump, findings []findin
 	return data, c.notes, nil
 }
 
-// Repair renews the pins that the distribution no longer serves, which fail any build.
-func Repair(ctx context.Context, s Subject) ([]byte, []string, error) { return Apply(ctx, s, nil, nil) }
-
 // Pin is a package that the Dockerfile installs at one version.
 type Pin struct {
 	Kind          finding.Kind

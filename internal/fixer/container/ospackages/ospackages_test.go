@@ -171,7 +171,7 @@ func TestPinsAreListedAndRepaired(t *testing.T) {
 	if pins, err := Pins(s); fmt.Sprint(pins) != "[{deb curl 7.88-1 2 false} {deb libssl 3.0.9-1 4 true}]" {
 		t.Errorf("%v, %v", pins, err)
 	}
-	got, notes, err := Repair(t.Context(), s)
+	got, notes, err := Apply(t.Context(), s, nil, nil)
 	if string(got) != want || !slices.Equal(notes, []string{"Dockerfile:2: curl 7.88-1 is no longer served, so the pin is now 7.88-2"}) {
 		t.Errorf("%q, %q, %v", got, notes, err)
 	}
