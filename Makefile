@@ -29,7 +29,8 @@ test: engines
 	scripts/coding-agent.sh claude
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./...
 
-# Adds real registries, a downloaded toolchain and model, the race detector, and some fuzzing.
+# Adds real registries, a downloaded toolchain and model, the race detector, some fuzzing
+# and a build for macOS.
 test-full: engines
 	scripts/coding-agent.sh claude
 	scripts/coding-agent.sh codex
@@ -39,6 +40,7 @@ test-full: engines
 	go test -count=1 -timeout 90m -tags full $(TESTFLAGS) ./...
 	CGO_ENABLED=1 go test -count=1 -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11' ./internal/...
 	scripts/fuzz.sh 10s
+	GOOS=darwin GOARCH=arm64 go build ./...
 
 lint:
 	scripts/tool.sh golangci-lint
