@@ -8,6 +8,7 @@ for pair in npm:npm cargo:cargo gcc:gcc g++:g++ cmake:cmake meson:meson autoconf
 done
 ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || missing="$missing postgresql"
 python3 -m pip --version >/dev/null 2>&1 || missing="$missing python3-pip"
+python3 -c 'import pytest' 2>/dev/null || missing="$missing python3-pytest"
 [ -n "$missing" ] || exit 0
 if ! command -v apt-get >/dev/null; then
 	echo "Some tests need these, by Debian's names; install them with your package manager:$missing" >&2

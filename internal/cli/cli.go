@@ -86,9 +86,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "caulk",
 		Short: "Find security holes in your software, fix them, and prove each fix",
-		Long: `caulk clears known vulnerabilities from Go projects with the smallest upgrade,
-hunts unknown crashes in Go, C, C++ and Rust, and proves each fix in a fresh
-sandbox. A person merges.
+		Long: `caulk clears known vulnerabilities from container images and from Go, npm, Python,
+Rust and Java projects with the smallest upgrade. It hunts unknown crashes in Go,
+C, C++ and Rust, and proves each fix in a fresh sandbox. A person merges.
 
 Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 2 wrong usage, settings or input; 3 the environment failed.`,

@@ -83,3 +83,17 @@ func TestNarrowing(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedUpgradeIsMadeInTheOtherWayThatItsFixerOffers(t *testing.T) {
+	planned := fixer.Bump{Path: "package-lock.json", To: "2"}
+	other := planned
+	other.Kind = "override"
+	for _, holds := range []bool{true, false} {
+		outcome, err := narrow([]fixer.Proposal{{planned}}, func(_ int, bumps []fixer.Bump) (attempt, error) {
+			return attempt{Bumps: bumps, Alternatives: []fixer.Bump{other}, proof: proof.Proof{Verdict: failsIf(!holds || bumps[0].Kind == "")}}, nil
+		})
+		if held := slices.ContainsFunc(outcome.proven.Bumps, func(b fixer.Bump) bool { return b.Kind != "" }); err != nil || held != holds {
+			t.Errorf("when it holds is %v, got %+v, %v", holds, outcome.proven.Bumps, err)
+		}
+	}
+}

@@ -43,6 +43,9 @@ func (r *checkedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// maxKept bounds the blobs on disk, but for the newest.
+const maxKept = 20 << 30
+
 // keptIn returns a store that asks s only for what dir lacks.
 func (s store) keptIn(dir string) store {
 	return func(d v1.Descriptor) (io.ReadCloser, error) {
@@ -52,6 +55,7 @@ func (s store) keptIn(dir string) store {
 				return nil, err
 			}
 		}
+		disk.Touch(path)
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -68,6 +72,7 @@ func (s store) save(d v1.Descriptor, path string) error {
 		return err
 	}
 	disk.SweepPartials(filepath.Dir(path))
+	disk.Trim(filepath.Dir(path), maxKept) // not by d.Size, which a registry could make up
 	content, err := s(d)
 	if err != nil {
 		return err
