@@ -65,7 +65,7 @@ func test(args []Value) status {
 	}
 	switch words := texts(args); {
 	case len(args) == 7 && (words[3] == "-o" || words[3] == "-a"):
-		return combine(test(args[:3]), test(args[4:]), words[3] == "-a")
+		return combine(test(args[:3]), test(args[4:]), words[3] == "-a") //nolint:gosec // there are seven
 	case len(words) == 3 && slices.Contains([]string{"=", "==", "!="}, words[1]):
 		return statusOf(words[0] == words[2] != (words[1] == "!="))
 	case len(words) == 2 && (words[0] == "-z" || words[0] == "-n"):

@@ -57,7 +57,7 @@ func (f *Fixer) Examine(ctx context.Context, files tree.Tree, build config.Image
 	var err error
 	if s.file, err = parse(files, build); err != nil {
 		s.Unbuilt = err.Error()
-		return s.Image, nil //nolint:nilerr // it is the file's fault, and the rest proceeds
+		return s.Image, nil // it is the file's fault, and the rest proceeds
 	}
 	built, err := f.Builder.Build(ctx, files, build, pins, log)
 	if _, limited := errors.AsType[sandbox.LimitError](err); limited || sandbox.IsFailure(err) || fault.IsInput(err) {

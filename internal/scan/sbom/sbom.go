@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/config"
@@ -124,7 +125,7 @@ func parseJSON(data []byte, mayBeWrapped bool) (listing, error) {
 	if err := decode(data, &marks); err != nil {
 		return listing{}, err
 	}
-	switch inner := append(marks.Predicate, marks.SBOM...); {
+	switch inner := slices.Concat(marks.Predicate, marks.SBOM); {
 	case bool(marks.BOMFormat):
 		return parseAs[cycloneDX](data)
 	case bool(marks.SPDXVersion):
