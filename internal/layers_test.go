@@ -31,7 +31,7 @@ var withinALayer = map[string][]string{
 	"eval":    {"fix", "hunt", "patch"},
 	"fuzz":    {"crash"},
 	"sandbox": {"egress", "gotool", "rusttool"},
-	"image":   {"sandbox", "egress", "config", "run"},
+	"image":   {"sandbox", "egress", "config", "run", "dockerfile"},
 	"egress":  {"gotool", "rusttool", "javatool"},
 }
 

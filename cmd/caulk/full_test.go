@@ -65,3 +65,6 @@ func TestWithProvidersSwapped(t *testing.T) {
 	}
 	runScripts(t, dir, "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
 }
+
+// TestSlowScripts runs those that need nothing more than time.
+func TestSlowScripts(t *testing.T) { runScripts(t, "testdata/slow") }
