@@ -23,6 +23,8 @@ type TestReport struct {
 	// Their remaining tests never ran.
 	CutShort []string `json:"cut_short,omitempty"`
 	Skipped  int      `json:"skipped,omitempty"`
+	// EndsBadly means that the command fails with no failing test, and did so in the same way before the change.
+	EndsBadly bool `json:"ends_badly,omitempty"`
 	// None means that the project has no tests.
 	None bool `json:"none,omitempty"`
 }
@@ -123,6 +125,9 @@ func judgeTests(step *Step, before, after Outcome) {
 		if !slices.ContainsFunc(report.Broken, func(name string) bool { return strings.Contains(name, " ") }) {
 			step.Detail += "\n" + after.Excerpt // a package that fails whole has a message worth seeing
 		}
+	case !after.ok() && after.Status == before.Status && report.Passed > 0 && len(before.Tests.counted(Failed)) == 0:
+		report.EndsBadly = true
+		step.Status, step.Detail = Passed, fmt.Sprintf("%s; then it ends with status %d, as before the change", report, after.Status)
 	case !after.ok() && (before.ok() || len(report.AlreadyFailing) == 0):
 		step.Detail = failureOf(after)
 	case len(after.Tests) == 0:

@@ -135,3 +135,19 @@ func FuzzTestReader(f *testing.F) {
 		}
 	})
 }
+
+func TestACommandThatDiesAlikeBeforeAndAfterIsNotTheChangesFault(t *testing.T) {
+	before := Outcome{Ran: true, Status: 7, Tests: Results{"p a": Passed, "p b": Passed}}
+	for name, test := range map[string]struct {
+		after Outcome
+		want  Status
+	}{
+		"alike":          {before, Passed},
+		"sooner":         {Outcome{Ran: true, Status: 7, Tests: Results{"p a": Passed}}, Failed},
+		"another status": {Outcome{Ran: true, Status: 1, Tests: before.Tests}, Failed},
+	} {
+		if step := judge(Test, before, test.after); step.Status != test.want || step.Tests.EndsBadly != (test.want == Passed) {
+			t.Errorf("%s: got %+v", name, step)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"strconv"
 	"strings"
 )
 
@@ -81,9 +82,27 @@ func (n *nodeTests) readFile(line, mark, rest string, record recorder) bool {
 			return false
 		}
 	}
+	if mark == "❯" && somePassed(detail) { // those that failed are named one by one
+		status = Passed
+	}
 	n.inFile = true
 	record("", strings.TrimSpace(name), status)
 	return true
+}
+
+// somePassed reads "12 tests | 2 failed | 1 skipped)".
+func somePassed(counts string) bool {
+	counts, _, _ = strings.Cut(counts, ")")
+	left := 0
+	for i, part := range strings.Split(counts, " | ") {
+		number, _, _ := strings.Cut(part, " ")
+		if n, _ := strconv.Atoi(number); i == 0 {
+			left = n
+		} else {
+			left -= n
+		}
+	}
+	return left > 0 && strings.Contains(counts, " failed")
 }
 
 func isScript(name string) bool {

@@ -20,7 +20,7 @@ func TestNodeRunnersFromTheRegistry(t *testing.T) {
 		"mocha.js": "describe('suite', () => {" + good + bad + "})", "ava.js": "const it = require('ava');" + good + bad + "it.skip('later', () => {})",
 	}
 	runNodeTests(t, dir, files, Results{"test: .|good.test.js": Passed, "test: .|bad.test.js": Failed, "test: .|unloadable.test.js": Failed}, bin+"jest", "-i", "--verbose")
-	runNodeTests(t, dir, nil, Results{"test: good.test.js": Passed, "test: bad.test.js": Failed, "test: bad.test.js > bad": Failed, "test: unloadable.test.js": Failed}, bin+"vitest", "--globals")
+	runNodeTests(t, dir, nil, Results{"test: good.test.js": Passed, "test: bad.test.js": Passed, "test: bad.test.js > bad": Failed, "test: unloadable.test.js": Failed}, bin+"vitest", "--globals")
 	runNodeTests(t, dir, nil, Results{"test: good": Passed, "test: bad": Failed}, bin+"mocha", "mocha.js")
 	runNodeTests(t, dir, nil, Results{"test: good": Passed, "test: bad": Failed, "test: later": Skipped}, bin+"ava", "ava.js")
 }

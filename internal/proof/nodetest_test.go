@@ -66,6 +66,14 @@ ok  	example.com/go	0.1s
 	}
 }
 
+func TestOneRedTestDoesNotHideItsFilesOthers(t *testing.T) {
+	got := nodeResults([]byte(" ❯ a.test.ts  (12 tests | 1 failed) 9ms\n ❯ b.test.ts (2 tests | 1 failed | 1 skipped)\n ❯ c.test.ts (0 test)\n FAIL  a.test.ts > red\n"))
+	want := Results{"test: a.test.ts": Passed, "test: a.test.ts > red": Failed, "test: b.test.ts": Failed, "test: c.test.ts": Failed}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func FuzzNodeTests(f *testing.F) {
 	f.Add("TAP version 13\nnot ok 1 - a # TODO\n ❯ a.js (1 test)\n FAIL  a.js > b\n  1) c (1ms)\n")
 	f.Fuzz(func(t *testing.T, line string) {

@@ -54,6 +54,9 @@ func (f Fix) remarks() []string {
 		}
 	}
 	for _, step := range f.Proof.Steps {
+		if step.Tests != nil && step.Tests.EndsBadly {
+			notes = append(notes, "the test command fails with or without the change and names no failing test, so later tests may never have run; see "+step.Log)
+		}
 		if step.Status == proof.Passed && step.Tests != nil && len(step.Tests.CutShort) > 0 {
 			notes = append(notes, fmt.Sprintf("the tests of %s die midway, with or without the change, so the proof leaves out their later tests; "+
 				"see %s, and give them what they need with services or env in caulk.yaml", text.List(step.Tests.CutShort, 3), step.Log))
