@@ -59,6 +59,12 @@ func (d Dirs) Mirrors() string { return filepath.Join(d.Cache, "mirrors") }
 // Runs holds the run directories that --out did not place elsewhere.
 func (d Dirs) Runs() string { return filepath.Join(d.State, "runs") }
 
+// Fleet holds the fleet's database and artifacts, unless the settings put them elsewhere.
+func (d Dirs) Fleet() string { return filepath.Join(d.Data, "fleet") }
+
+// FleetWork holds a worker's checkouts and unfinished runs.
+func (d Dirs) FleetWork() string { return filepath.Join(d.Cache, "fleet") }
+
 // Indexes holds the indexes of advisory records.
 func (d Dirs) Indexes() string { return filepath.Join(d.Cache, "indexes") }
 

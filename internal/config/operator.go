@@ -30,6 +30,11 @@ type Operator struct {
 	// Models are by name. The one named default serves every role that names no other.
 	Models map[string]Model `yaml:"models"`
 	Agents Agents           `yaml:"agents"`
+	// MinReleaseAge keeps fixes from versions that are younger.
+	MinReleaseAge Duration         `yaml:"min_release_age"`
+	Forges        map[string]Forge `yaml:"forges"`
+	PullRequests  PullRequests     `yaml:"pull_requests"`
+	Fleet         Fleet            `yaml:"fleet"`
 
 	// File is where the settings came from; empty if there is no file.
 	File string `yaml:"-"`
@@ -75,7 +80,8 @@ type Override struct {
 func LoadOperator(file string, dirs Dirs) (Operator, error) {
 	settings := Operator{File: cmp.Or(file, dirs.defaultSettings())}
 	if settings.File == "" {
-		return settings, nil
+		err := settings.check()
+		return settings, err
 	}
 	data, err := ReadFile(settings.File, maxSettingsBytes)
 	if err != nil {
@@ -98,7 +104,8 @@ func LoadOperator(file string, dirs Dirs) (Operator, error) {
 		}
 		settings.Models[name] = model
 	}
-	return settings, settings.check()
+	err = settings.check()
+	return settings, err
 }
 
 // path resolves a name in the settings, which starts from their file or from ~/.
@@ -132,13 +139,13 @@ func (o *Operator) check() error {
 			override.Projects[dir] = project
 		}
 	}
-	return checkVersion(o.File, o.Version)
+	return cmp.Or(checkVersion(o.File, o.Version), o.settleForges(), o.settleFleet())
 }
 
 // Apply lays the operator's entries for the named repository over its own settings.
 func (o Operator) Apply(name string, own Repository) Repository {
 	for _, override := range o.Repositories {
-		if doublestar.MatchUnvalidated(strings.ToLower(override.Match), strings.ToLower(name)) {
+		if Matches(name, override.Match) {
 			own = own.overlaid(override.Repository)
 		}
 	}

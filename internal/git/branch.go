@@ -3,8 +3,6 @@ package git
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fault"
@@ -29,32 +27,20 @@ func (c Checkout) CheckNewBranch(ctx context.Context, name string) error {
 // HEAD, the index and the working tree alone. If the branch already holds
 // that change it does nothing, so an interrupted run can repeat it.
 func (c Checkout) CreateBranch(ctx context.Context, name, parent string, patch []byte, message string) error {
-	scratch, err := os.MkdirTemp("", "caulk-git-")
+	git := History(c.Root)
+	content, err := git.Patched(ctx, parent, patch)
 	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	git := command{dir: c.Root, env: []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index")}}
-	if _, err := git.run(ctx, "read-tree", parent); err != nil {
-		return err
-	}
-	if _, err := git.withInput(patch).run(ctx, "apply", "--cached", "--whitespace=nowarn"); err != nil {
 		return fault.Input("the patch does not apply to the last commit, since it builds on uncommitted changes; commit them and run caulk again, or use --apply: %w", err)
-	}
-	content, err := git.run(ctx, "write-tree")
-	if err != nil {
-		return err
 	}
 	ref := "refs/heads/" + name
 	if existing, _ := git.run(ctx, "rev-parse", "--verify", "--quiet", ref+"^{tree}"); existing == content {
 		return nil
 	}
+	draft := Draft{Tree: content, Message: message, Parents: []string{parent}}
 	if _, err := git.run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
-		for _, role := range []string{"AUTHOR", "COMMITTER"} {
-			git.env = append(git.env, "GIT_"+role+"_NAME=caulk", "GIT_"+role+"_EMAIL=caulk@localhost")
-		}
+		draft.Name, draft.Email = "caulk", "caulk@localhost"
 	}
-	commit, err := git.withInput([]byte(message)).run(ctx, "commit-tree", content, "-p", parent)
+	commit, err := git.Commit(ctx, draft)
 	if err != nil {
 		return err
 	}
@@ -68,4 +54,10 @@ func (c Checkout) CreateBranch(ctx context.Context, name, parent string, patch [
 func (c command) withInput(data []byte) command {
 	c.stdin = data
 	return c
+}
+
+// Branch returns the one that is checked out, or "".
+func (c Checkout) Branch(ctx context.Context) string {
+	name, _ := History(c.Root).run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
+	return name
 }

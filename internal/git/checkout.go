@@ -201,13 +201,14 @@ func listAsUntracked(ctx context.Context, dir, top string) (listing, error) {
 func (c Checkout) Name(ctx context.Context) string {
 	if c.Versioned {
 		if origin, err := (command{dir: c.Root}).run(ctx, "config", "--get", "remote.origin.url"); err == nil {
-			return nameOfRemote(origin)
+			return NameOfRemote(origin)
 		}
 	}
 	return filepath.Base(c.Root)
 }
 
-func nameOfRemote(remote string) string {
+// NameOfRemote returns an address as HOST/PATH.
+func NameOfRemote(remote string) string {
 	if _, rest, isURL := strings.Cut(remote, "://"); isURL {
 		remote = rest[strings.LastIndex(rest, "@")+1:]
 	} else {

@@ -41,7 +41,7 @@ func TestWhatACheckoutHolds(t *testing.T) {
 
 func TestARemotesNameHasNoLogin(t *testing.T) {
 	for _, remote := range []string{"https://user:token@git.test/acme/api.git", "git@git.test:acme/api.git", "ssh://git@git.test/acme/api/"} {
-		if got := nameOfRemote(remote); got != "git.test/acme/api" {
+		if got := NameOfRemote(remote); got != "git.test/acme/api" {
 			t.Errorf("%s: %s", remote, got)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package git reads the user's checkout and creates branches in it. It runs
-// git on that checkout only, never on anything a sandbox could write.
+// Package git reads checkouts, and makes and pushes commits. It never runs git
+// on anything that a sandbox could write.
 package git
 
 import (
@@ -10,12 +10,16 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 )
 
 type command struct {
 	dir   string
 	env   []string
 	stdin []byte
+	// options go before git's command.
+	options []string
 }
 
 // Set inside git hooks, where they would point git at another repository.
@@ -23,9 +27,13 @@ var locationVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "
 
 func (c command) run(ctx context.Context, args ...string) (string, error) {
 	// A checkout's own settings can name programs; reading it must run none.
-	guarded := append([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "--no-optional-locks"}, args...)
+	guarded := slices.Concat([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "--no-optional-locks"}, c.options, args)
 	cmd := exec.CommandContext(ctx, "git", guarded...)
-	cmd.Dir = c.dir
+	cmd.Dir, cmd.WaitDelay = c.dir, time.Second
+	if c.options != nil { // its helper does the talking, and must not finish a push that was called off
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(locationVariables, name)
