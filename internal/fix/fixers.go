@@ -32,9 +32,12 @@ func (j *job) enlistFixers() {
 	}
 	j.fixer = golang.Fixer{Boxes: j.Boxes, Modules: j.Modules, Submodules: j.Checkout.Submodules, Scanner: j.Scanner, EditCI: j.EditCI, Settle: j.images.Settle}
 	j.fixer.Scanner.Readers = nil
+	if j.MinReleaseAge > 0 {
+		j.fixer.Cutoff.Time = j.Scan.Now.Add(-j.MinReleaseAge)
+	}
 	j.fixers, j.resolved = map[string]fixer.Ecosystem{advisory.Go: &j.fixer, fixer.Containers: j.images}, map[string]resolved{}
 	for _, l := range j.Languages {
-		f := language.Fixer{Language: l, Boxes: j.toolboxes(), Scanner: j.Scanner, Submodules: j.Checkout.Submodules}
+		f := language.Fixer{Language: l, Boxes: j.toolboxes(), Scanner: j.Scanner, Submodules: j.Checkout.Submodules, Cutoff: j.fixer.Cutoff}
 		j.languages, j.fixers[l.Ecosystem()] = append(j.languages, f), f
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/config"
@@ -45,6 +46,8 @@ type Request struct {
 	NoImages bool                `json:"no_images,omitempty"`
 	// EditCI lets caulk's own code raise the version of Go and of its linter in CI files.
 	EditCI bool `json:"edit_ci_versions,omitempty"`
+	// MinReleaseAge keeps upgrades from younger versions.
+	MinReleaseAge time.Duration `json:"min_release_age,omitempty"`
 	// Reported, if it is not nil, holds another scanner's findings, and only those are fixed.
 	Reported  []finding.Finding `json:"reported,omitzero"`
 	Isolation sandbox.Level     `json:"isolation"`

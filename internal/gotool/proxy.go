@@ -2,6 +2,7 @@ package gotool
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -82,6 +83,19 @@ func (m Modules) Manifest(ctx context.Context, path, version string) ([]byte, er
 		_ = disk.Write(filepath.Join(m.CacheDir, name), data) // without the cache, the next run asks again
 	}
 	return data, err
+}
+
+// Published returns the time that a proxy gives for a version, or the zero time.
+func (m Modules) Published(ctx context.Context, path, version string) (time.Time, error) {
+	escapedPath, _ := module.EscapePath(path) // a proxy then knows no such name
+	escapedVersion, _ := module.EscapeVersion(version)
+	data, err := m.fetch(ctx, path, escapedPath+"/@v/"+escapedVersion+".info", func() ([]byte, error) { return nil, ErrNotServed })
+	if err != nil && !errors.Is(err, ErrNotServed) {
+		return time.Time{}, err
+	}
+	var info struct{ Time time.Time }
+	_ = json.Unmarshal(data, &info)
+	return info.Time, nil
 }
 
 func (m Modules) fetch(ctx context.Context, path, name string, fromOrigin func() ([]byte, error)) ([]byte, error) {

@@ -4,6 +4,7 @@ package cargo
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
@@ -64,6 +65,7 @@ func (m Manager) Releases(ctx context.Context, files tree.Tree, project manifest
 	releases := make([]language.Release, len(published))
 	for i, r := range published {
 		releases[i] = language.Release{Version: r.Version, Prerelease: cargo.IsPrerelease(r.Version), Obstacle: r.obstacle}
+		releases[i].Published, _ = time.Parse(time.RFC3339, r.Published) // not every index has it
 	}
 	return releases, err
 }

@@ -23,6 +23,7 @@ type release struct {
 	Version     string `json:"vers"`
 	Yanked      bool   `json:"yanked"`
 	RustVersion string `json:"rust_version"`
+	Published   string `json:"pubtime"`
 	Needs       []struct {
 		Name, Package, Req, Kind string
 	} `json:"deps"`

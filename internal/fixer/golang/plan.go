@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
@@ -28,6 +29,7 @@ type Fixer struct {
 	Modules    gotool.Modules
 	Scanner    scan.Scanner
 	Submodules fixer.Submodules
+	Cutoff     fixer.Cutoff
 	// EditCI allows raising the version of Go and of its linter in CI files.
 	EditCI bool
 	// Settle looks up the images whose tags a change has raised, and renews their digests.
@@ -125,7 +127,11 @@ func (f Fixer) offerVersions(ctx context.Context, index *advisory.Index, m *gomo
 		}) {
 			return "is retracted", nil
 		}
-		return f.versionObstacle(ctx, m, module.Version{Path: name, Version: version})
+		// A private module is the operator's own, and has no proxy to date it.
+		if obstacle, err := f.versionObstacle(ctx, m, module.Version{Path: name, Version: version}); obstacle != "" || err != nil || private {
+			return obstacle, err
+		}
+		return f.Cutoff.Obstacle(func() (time.Time, error) { return f.Modules.Published(ctx, name, version) })
 	}
 	return "", nil
 }

@@ -4,6 +4,7 @@ package language
 
 import (
 	"context"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/proof"
@@ -41,4 +42,11 @@ type Release struct {
 	Prerelease bool
 	// Obstacle says why it cannot be used, such as "is yanked".
 	Obstacle string
+	// Published is zero if the list of versions does not say.
+	Published time.Time
+}
+
+// Dater is a Manager that must ask separately when a version was published. It returns the zero time if the registry does not say.
+type Dater interface {
+	Published(ctx context.Context, name, version string) (time.Time, error)
 }

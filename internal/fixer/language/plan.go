@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +31,7 @@ type Fixer struct {
 	Boxes      toolbox.Boxes
 	Scanner    scan.Scanner
 	Submodules fixer.Submodules
+	Cutoff     fixer.Cutoff
 }
 
 // Projects returns those in the scanner's scope.
@@ -119,9 +121,21 @@ func (f Fixer) choose(ctx context.Context, plan *fixer.Plan, o offer) error {
 	versions, obstacles := candidates(o.bump.From, o.releases, history.FixedVersions(), advisory.OrderOf(f.Ecosystem()))
 	return plan.Choose(fixer.Choice{
 		Bump: o.bump, Wanted: o.wanted, Candidates: versions, At: history.At,
-		Ignored:  func(brought finding.Finding) bool { return f.Scanner.WouldIgnore(brought, o.bump.Projects) },
-		Obstacle: func(version string) (string, error) { return obstacles[version], nil },
+		Ignored: func(brought finding.Finding) bool { return f.Scanner.WouldIgnore(brought, o.bump.Projects) },
+		Obstacle: func(version string) (string, error) {
+			if obstacles[version] != "" {
+				return obstacles[version], nil
+			}
+			return f.Cutoff.Obstacle(func() (time.Time, error) { return f.published(ctx, o, version) })
+		},
 	})
+}
+
+func (f Fixer) published(ctx context.Context, o offer, version string) (time.Time, error) {
+	if dater, asks := f.Manager.(Dater); asks {
+		return dater.Published(ctx, o.bump.Package, version)
+	}
+	return o.releases[slices.IndexFunc(o.releases, func(r Release) bool { return r.Version == version })].Published, nil
 }
 
 // candidates returns the versions above current, lowest first, and what stands in

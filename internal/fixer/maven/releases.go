@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
@@ -35,6 +36,11 @@ func (m Manager) Releases(ctx context.Context, _ tree.Tree, project manifest.Pro
 		}
 	}
 	return releases, nil
+}
+
+// Published implements language.Dater.
+func (m Manager) Published(ctx context.Context, name, version string) (time.Time, error) {
+	return m.Reader.Open().Published(ctx, name, version)
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"deps.dev/util/semver"
 	"github.com/tidwall/gjson"
@@ -57,6 +58,25 @@ func (r *registry) releases(ctx context.Context, name string) ([]release, error)
 	if known, ok := r.known[name]; ok {
 		return known, nil
 	}
+	body, err := r.packument(ctx, name, "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8")
+	if err != nil {
+		return nil, err
+	}
+	r.known[name] = parseReleases(string(body))
+	return r.known[name], nil
+}
+
+// Published implements language.Dater. Only the full list of versions has dates.
+func (m Manager) Published(ctx context.Context, name, version string) (time.Time, error) {
+	r, err := openRegistry(ctx, m.Presets)
+	if err != nil {
+		return time.Time{}, err
+	}
+	body, err := r.packument(ctx, name, "application/json")
+	return gjson.GetBytes(body, "time."+gjson.Escape(version)).Time(), err
+}
+
+func (r *registry) packument(ctx context.Context, name, accept string) ([]byte, error) {
 	if name == "" || name[0] == '.' || strings.Contains(name, "/") && (name[0] != '@' || strings.Count(name, "/") > 1 || strings.Contains(name, "/.")) {
 		return nil, refuse("%q is no package's name", name)
 	}
@@ -65,7 +85,7 @@ func (r *registry) releases(ctx context.Context, name string) ([]release, error)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8")
+	request.Header.Set("Accept", accept)
 	response, err := r.client.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("asking %s for %s: %w", base.Host, name, secret.WithoutURL(err))
@@ -82,8 +102,7 @@ func (r *registry) releases(ctx context.Context, name string) ([]release, error)
 	case !gjson.ValidBytes(body):
 		return nil, fmt.Errorf("%s sent no list of versions for %s, or one above %s; check npm's `registry` setting", base.Host, name, text.Amount(maxPackumentBytes))
 	}
-	r.known[name] = parseReleases(string(body))
-	return r.known[name], nil
+	return body, nil
 }
 
 func parseReleases(packument string) []release {

@@ -31,6 +31,7 @@ type file struct {
 	Hashes   struct{ SHA256 string }
 	Python   pep.Constraint `json:"requires-python"`
 	Yanked   yanked
+	Uploaded string `json:"upload-time"`
 }
 
 // yanked is false, true or the reason in JSON.
@@ -143,6 +144,8 @@ func linksIn(page []byte) (files []file) {
 				f.URL = attribute.Val
 			case "data-requires-python":
 				f.Python = pep.Constraint(attribute.Val)
+			case "data-upload-time":
+				f.Uploaded = attribute.Val
 			case "data-yanked":
 				f.Yanked = true
 			}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
@@ -50,6 +51,11 @@ func (c *catalog) judge(ctx context.Context, name string) ([]language.Release, e
 	wheelAhead := false
 	for i, r := range slices.Backward(releases) {
 		judged[i] = language.Release{Version: r.version, Prerelease: pep.IsPrerelease(r.version), Obstacle: c.obstacle(name, r, floor, why)}
+		for _, f := range r.files { // a wheel that was added later is as new as a release
+			if at, _ := time.Parse(time.RFC3339, f.Uploaded); at.After(judged[i].Published) {
+				judged[i].Published = at
+			}
+		}
 		fits := slices.ContainsFunc(r.files, func(f file) bool { return f.fits(c.minor()) })
 		switch {
 		case judged[i].Obstacle != "":

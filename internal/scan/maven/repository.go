@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress/preset"
@@ -140,6 +141,31 @@ func (r *Repository) fetch(ctx context.Context, name string) ([]byte, error) {
 		}
 	}
 	return nil, ErrNotServed
+}
+
+// Published returns when a version's POM was last modified in the first repository that has it, or the zero time.
+func (r *Repository) Published(ctx context.Context, name, version string) (time.Time, error) {
+	access, client, err := r.reader.Presets.Client(ctx, "maven")
+	if err != nil {
+		return time.Time{}, err
+	}
+	group, artifact, _ := strings.Cut(name, ":")
+	for _, repository := range access.MavenRepositories() {
+		pom := repository.JoinPath(strings.ReplaceAll(group, ".", "/"), artifact, version, artifact+"-"+version+".pom")
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, pom.String(), nil)
+		if err != nil {
+			return time.Time{}, err
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return time.Time{}, fmt.Errorf("asking %s: %w", repository.Host, secret.WithoutURL(err))
+		}
+		if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
+			at, _ := http.ParseTime(response.Header.Get("Last-Modified"))
+			return at, nil
+		}
+	}
+	return time.Time{}, nil
 }
 
 func (r *Repository) giveUp(err error) error {
