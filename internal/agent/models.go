@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/url"
 	"os"
@@ -61,7 +62,7 @@ func (a *Agency) open(ctx context.Context, operator config.Operator, name string
 		m.Key = cmp.Or(m.Key, config.Credential{Env: usualKey(m.Provider)})
 	}
 	if m.Endpoint.Key, err = m.Key.Read(ctx, setting+": key"); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w, or go without a model with --no-model", err)
 	}
 	for header, credential := range m.Headers {
 		if m.Endpoint.Headers[header], err = credential.Read(ctx, setting+": headers: "+header); err != nil {

@@ -16,9 +16,10 @@ var checkPaths = []string{
 	"**/{makefile,gnumakefile,justfile,magefile.go,taskfile.yml,taskfile.yaml,build.rs,configure,configure.ac,cmakelists.txt,meson.build,makefile.am}", "**/*.{mk,sh,bash,cmake}",
 	"**/.golangci.*", "**/{staticcheck.conf,revive.toml,.revive.toml,clippy.toml,.clippy.toml,.clang-tidy}", "**/{.gitignore,.envrc}", "**/.{vscode,idea,devcontainer,githooks,cargo}/**",
 	"**/{osv-scanner.toml,.trivyignore,.trivyignore.yaml,.grype.yaml,.snyk,.nancy-ignore}", "**/*{vex,openvex}.json", "**/.vex/**",
+	"**/{*.config,*.conf,.*rc,gulpfile,gruntfile,.pnpmfile,.pnp}.{js,cjs,mjs,ts,mts,cts}", "**/.{yarn,mvn}/**", "**/{setup,conftest,noxfile,sitecustomize}.py",
 }
 
-var silencing = regexp.MustCompile(`//\s*nolint\b|//\s*lint:(file-)?ignore|#nosec|//\s*revive:disable|\bNOLINT|#!?\[(allow|ignore)\b|Code generated .* DO NOT EDIT|\btesting\.Testing\b|//go:generate\b|//\s*(go:|\+)build\b.*`)
+var silencing = regexp.MustCompile(`//\s*nolint\b|//\s*lint:(file-)?ignore|#nosec|//\s*revive:disable|\bNOLINT|#!?\[(allow|ignore)\b|Code generated .* DO NOT EDIT|\btesting\.Testing\b|eslint-disable|biome-ignore|@ts-(ignore|nocheck|expect-error)|#\s*(noqa|nosec|type:\s*ignore|pylint:\s*disable)|@SuppressWarnings|//go:generate\b|//\s*(go:|\+)build\b.*`)
 
 // cutsCorners returns why an edit that a person might make for a good reason is not a model's to make, or "".
 func cutsCorners(e edit) string {

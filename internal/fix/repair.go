@@ -45,9 +45,7 @@ func (j *job) repair(ctx context.Context, selected []finding.Finding, outcome *n
 	if !j.Agency.Has(role.Repairer.Definition) {
 		return nil
 	}
-	team := j.Agency.Team(agent.Site{
-		Dir: j.dir, Emit: j.emit, Manager: j.Boxes.Manager, Isolation: j.Isolation, Weak: j.Weak, Limits: j.Limits, Settings: j.Scan.Settings.For(j.Scan.Scope), LogEgress: j.Boxes.LogEgress,
-	})
+	team := j.team()
 	var taken []finding.Finding
 	for number := 1; len(outcome.repairs) < mostRepairs; number++ {
 		m, err := j.nextMatter(ctx, finding.NewSet(taken).Without(selected), *outcome)
@@ -64,6 +62,12 @@ func (j *job) repair(ctx context.Context, selected []finding.Finding, outcome *n
 		}
 	}
 	return nil
+}
+
+func (j *job) team() *agent.Team {
+	return j.Agency.Team(agent.Site{
+		Dir: j.dir, Emit: j.emit, Manager: j.Boxes.Manager, Isolation: j.Isolation, Weak: j.Weak, Limits: j.Limits, Settings: j.Scan.Settings.For(j.Scan.Scope), LogEgress: j.Boxes.LogEgress,
+	})
 }
 
 func (j *job) filesOf(a attempt) (tree.Tree, []byte, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 func (r *repairer) brief(ctx context.Context) (string, error) {
@@ -58,25 +59,29 @@ func (r *repairer) projects() (dirs []string) {
 	return dirs
 }
 
-// place starts from the snapshot that proofs start from, and like them keeps its changes to itself.
-func (r *repairer) place(ctx context.Context) (place agent.Place, err error) {
-	p := &prover{job: r.job, claim: claim{dir: r.matter.dir, baselineDir: baselineDir}, changed: r.start, inventory: gomod.Read(r.start, r.Scan.Scope)}
-	for _, dir := range r.projects() {
+func (r *repairer) place(ctx context.Context) (agent.Place, error) {
+	return r.placeFor(ctx, r.matter.dir, r.start, r.projects())
+}
+
+// placeFor starts from the snapshot that the proofs of some Go modules start from, and like them keeps its changes to itself.
+func (j *job) placeFor(ctx context.Context, logDir string, files tree.Tree, modules []string) (place agent.Place, err error) {
+	p := &prover{job: j, claim: claim{dir: logDir, baselineDir: baselineDir}, changed: files, inventory: gomod.Read(files, j.Scan.Scope)}
+	for _, dir := range modules {
 		if m := p.inventory.Module(dir); m != nil {
 			p.affected = append(p.affected, m)
 		}
 	}
-	if err := r.useRoot(ctx); err != nil {
+	if err := j.useRoot(ctx); err != nil {
 		return place, err
 	}
 	if _, err := p.chooseSuites(ctx); err != nil {
 		return place, err
 	}
-	if _, err = p.downloadChanged(); err == nil && !r.Boxes.Manager.HasSnapshot(r.snapshot()) {
+	if _, err = p.downloadChanged(); err == nil && !j.Boxes.Manager.HasSnapshot(j.snapshot()) {
 		err = p.prepare(ctx)
 	}
-	place = agent.Place{Spec: r.Boxes.CheckerSpec(r.snapshot()), Files: r.start, Edits: p.edits}
-	for name, value := range r.Scan.Settings.For(r.projects()[0]).Env {
+	place = agent.Place{Spec: j.Boxes.CheckerSpec(j.snapshot()), Files: files, Edits: p.edits}
+	for name, value := range j.Scan.Settings.For(modules[0]).Env {
 		place.Spec.Env = append(place.Spec.Env, name+"="+value)
 	}
 	return place, err

@@ -52,6 +52,10 @@ type draft struct {
 	Explanation string      `json:"explanation"`
 }
 
+func newDraft(parent string, diff []byte, code []string, submitted role.Change) draft {
+	return draft{Dir: path.Join(parent, strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]), Files: code, Explanation: text.Shorten(secret.Redact(submitted.Summary), 1000)}
+}
+
 func (r *repairer) draftFile() string { return path.Join(r.matter.dir, "draft.json") }
 
 // upgrade makes the bump that the agent will have to make room for.
@@ -154,7 +158,7 @@ func (r *repairer) adapt(ctx context.Context, w *agent.Workspace, newFiles []str
 	defer log.Close()
 	first := r.matter.findings[0]
 	adapted, err := r.fixer.Adapt(ctx, r.start, golang.Adaptation{
-		Code: code, Projects: r.projects(), Requires: requires, Allowed: r.Agency.Settings.NewDependencies, Vulnerable: module.Version{Path: first.Package, Version: first.Version},
+		Code: code, Projects: r.projects(), Requires: requires, Allowed: r.Agency.Settings.NewDependencies, Vulnerable: []module.Version{{Path: first.Package, Version: first.Version}},
 	}, log)
 	if limit, limited := errors.AsType[sandbox.LimitError](err); limited {
 		err = fixer.Refusal(limit.Error())
@@ -177,10 +181,8 @@ func (r *repairer) climb(ctx context.Context, w *agent.Workspace, submitted role
 	if err != nil {
 		return agent.Verdict{}, err
 	}
-	d := draft{
-		Dir: path.Join(r.matter.dir, strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]), Files: code, Explanation: text.Shorten(secret.Redact(submitted.Summary), 1000),
-		Notes: slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.matter.held.Notes, r.notes, adapted.Notes)))),
-	}
+	d := newDraft(r.matter.dir, diff, code, submitted)
+	d.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.matter.held.Notes, r.notes, adapted.Notes))))
 	if err := r.dir.Write(path.Join(d.Dir, "change.diff"), diff); err != nil {
 		return agent.Verdict{}, err
 	}

@@ -55,16 +55,16 @@ func (s Submodules) Around(name string) string {
 	return ""
 }
 
-// Group sorts findings by a key, in the order of their first appearance.
-func Group[K comparable](findings []finding.Finding, keyOf func(finding.Finding) K) [][]finding.Finding {
-	var groups [][]finding.Finding
+// Group sorts items by a key, in the order of their first appearance.
+func Group[T any, K comparable](items []T, keyOf func(T) K) [][]T {
+	var groups [][]T
 	position := map[K]int{}
-	for _, f := range findings {
-		key := keyOf(f)
+	for _, item := range items {
+		key := keyOf(item)
 		if _, seen := position[key]; !seen {
 			position[key], groups = len(groups), append(groups, nil)
 		}
-		groups[position[key]] = append(groups[position[key]], f)
+		groups[position[key]] = append(groups[position[key]], item)
 	}
 	return groups
 }

@@ -113,3 +113,30 @@ type Review struct {
 	Remarks []string `json:"remarks" jsonschema:"at most five, each naming its line; none is a fine answer"`
 	Answer
 }
+
+// Diagnosis is the mender's result. A change is in its sandbox.
+type Diagnosis struct {
+	Verdict  string `json:"verdict" enum:"changed flaky person"`
+	Evidence string `json:"evidence,omitempty" jsonschema:"for flaky: the one line of the log that shows it, word for word"`
+	Change
+}
+
+// The mender's verdicts.
+const (
+	Changed = "changed"
+	Flaky   = "flaky"
+	Person  = "person"
+)
+
+// Lessons is the teacher's result.
+type Lessons struct {
+	Lessons []Lesson `json:"lessons"`
+	Answer
+}
+
+// Lesson is a proposed instruction.
+type Lesson struct {
+	Repository string `json:"repository,omitempty" jsonschema:"as the accounts name it; leave it out for all repositories"`
+	Text       string `json:"text" jsonschema:"the instruction"`
+	Because    string `json:"because" jsonschema:"what happened, and how often"`
+}

@@ -51,13 +51,15 @@ var (
 	Challenger = load[Find]("challenger")
 	Reviewer   = load[Review]("reviewer")
 	Repairer   = load[Change]("repairer")
+	Mender     = load[Diagnosis]("mender")
+	Teacher    = load[Lessons]("teacher")
 )
 
 // All returns every role.
 func All() []Definition {
 	return []Definition{
 		Recon.Definition, Harness.Definition, Seeder.Definition, Finder.Definition, Judge.Definition, Reporter.Definition, Grader.Definition,
-		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition,
+		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, Mender.Definition, Teacher.Definition,
 	}
 }
 

@@ -32,8 +32,8 @@ type Adaptation struct {
 	Requires []module.Version
 	// Allowed are patterns, as in GOPRIVATE, for the modules that may be new to the project.
 	Allowed []string
-	// Vulnerable is the version whose code must not be copied.
-	Vulnerable module.Version
+	// Vulnerable are the versions whose code must not be copied.
+	Vulnerable []module.Version
 }
 
 // CodeEdits returns the edits to Go code that lead from start to files. What
@@ -65,7 +65,10 @@ func (f Fixer) Adapt(ctx context.Context, base tree.Tree, a Adaptation, log io.W
 	}
 	defer e.box.Close()
 	var resolution fixer.Resolution
-	if err = e.checkCopying(a, base); err == nil {
+	for i := 0; i < len(a.Vulnerable) && err == nil; i++ {
+		err = e.checkCopying(a, a.Vulnerable[i], base)
+	}
+	if err == nil {
 		err = e.adapt(a)
 	}
 	if err == nil {
@@ -170,7 +173,7 @@ func importsOf(source []byte) (paths []string) {
 }
 
 // checkCopying keeps a finding from going away only because its code has moved to where no scan looks.
-func (e *editor) checkCopying(a Adaptation, base tree.Tree) error {
+func (e *editor) checkCopying(a Adaptation, vulnerable module.Version, base tree.Tree) error {
 	const telling, mostShared = 20, 7
 	added := map[string]bool{}
 	for _, name := range a.Code.Paths() {
@@ -181,7 +184,7 @@ func (e *editor) checkCopying(a Adaptation, base tree.Tree) error {
 			}
 		}
 	}
-	if len(added) <= mostShared || gomod.IsGo(a.Vulnerable.Path) {
+	if len(added) <= mostShared || gomod.IsGo(vulnerable.Path) {
 		return nil
 	}
 	shared := 0
@@ -191,14 +194,14 @@ func (e *editor) checkCopying(a Adaptation, base tree.Tree) error {
 		}
 	})
 	script := `go mod download "$0" && find "$(go list -m -f '{{.Dir}}' "$0")" -name '*.go' ! -name '*_test.go' -exec cat {} +`
-	status, err := e.box.Exec(sandbox.Command{Args: []string{"sh", "-c", script, a.Vulnerable.String()}, Dir: "/tmp", Env: []string{"GOWORK=off"}, Stdout: count, Stderr: e.log})
+	status, err := e.box.Exec(sandbox.Command{Args: []string{"sh", "-c", script, vulnerable.String()}, Dir: "/tmp", Env: []string{"GOWORK=off"}, Stdout: count, Stderr: e.log})
 	switch {
 	case err != nil:
 		return err
 	case status != 0:
-		return fixer.Refusal(fmt.Sprintf("%s could not be downloaded, to make sure that none of it is copied", a.Vulnerable))
+		return fixer.Refusal(fmt.Sprintf("%s could not be downloaded, to make sure that none of it is copied", vulnerable))
 	case shared > mostShared:
-		return fixer.Refusal(fmt.Sprintf("%d of the new lines are those of %s; copying vulnerable code only hides it from the scan", shared, a.Vulnerable))
+		return fixer.Refusal(fmt.Sprintf("%d of the new lines are those of %s; copying vulnerable code only hides it from the scan", shared, vulnerable))
 	}
 	return nil
 }
