@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/cache/golangci-lint
 export RAPID_SEED ?= 1
 CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
 
-.PHONY: build install demo test test-full lint bench engines
+.PHONY: build install demo demo-fleet test test-full lint bench engines
 
 build:
 	@command -v go >/dev/null || { echo "caulk is built with Go; install it from go.dev first" >&2; exit 1; }
@@ -20,9 +20,15 @@ demo: build
 	$(CAULK) doctor --install --with clang
 	@CAULK_HOME="$(TOOLS)" scripts/demo.sh
 
+# It runs until Ctrl-C.
+demo-fleet: engines
+	$(CAULK) db update --source go-vulndb
+	go run ./examples/fleet -caulk bin/caulk -tools "$(TOOLS)" -project examples/greeter
+
 engines: build
 	scripts/test-programs.sh
 	scripts/gitea.sh
+	scripts/tool.sh minio
 	$(CAULK) doctor --install --with clang
 
 test: engines

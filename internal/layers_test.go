@@ -15,8 +15,9 @@ const prefix = "github.com/caulk-project/caulk/internal/"
 // layers lists the packages from the top down. A sub-package belongs to its parent.
 var layers = [][]string{
 	{"cli"},
+	{"fleet"},
 	{"fix", "hunt", "patch", "eval", "starter", "doctor"},
-	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "report"},
+	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "forge", "report"},
 	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "javatool", "run", "finding", "config", "dockerfile"},
 	{"tree", "disk", "text", "secret", "fault"},
 }

@@ -56,15 +56,22 @@ func TestWithLocalModel(t *testing.T) {
 
 // TestWithProvidersSwapped gives each role of the agents' scripts the other wire protocol.
 func TestWithProvidersSwapped(t *testing.T) {
+	runScripts(t, copyScripts(t, "agents_hunt.txtar", "agents_patch.txtar", "agents_fix.txtar"), "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
+}
+
+func copyScripts(t *testing.T, names ...string) string {
 	dir := t.TempDir()
-	for _, name := range []string{"agents_hunt.txtar", "agents_patch.txtar", "agents_fix.txtar"} {
+	for _, name := range names {
 		script, err := os.ReadFile(filepath.Join("testdata", name))
 		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, name), script, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	runScripts(t, dir, "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
+	return dir
 }
 
 // TestSlowScripts runs those that need nothing more than time.
 func TestSlowScripts(t *testing.T) { runScripts(t, "testdata/slow") }
+
+// TestFleetAtScale plays the fleet's story again, with two workers on PostgreSQL and S3.
+func TestFleetAtScale(t *testing.T) { runScripts(t, copyScripts(t, "fleet.txtar"), "SCALE=yes") }

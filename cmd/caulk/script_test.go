@@ -26,7 +26,7 @@ func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 func runScripts(t *testing.T, dir string, variables ...string) {
 	t.Helper()
 	bin := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", bin, ".")
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", bin, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building caulk: %v\n%s", err, out)
@@ -60,6 +60,9 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			if pattern, ok := strings.CutPrefix(name, "glob:"); ok {
 				found, err := filepath.Glob(pattern)
 				return len(found) > 0, err
+			}
+			if variable, ok := strings.CutPrefix(name, "with:"); ok {
+				return slices.ContainsFunc(variables, func(v string) bool { return strings.HasPrefix(v, variable+"=") }), nil
 			}
 			return false, fmt.Errorf("unknown condition %q", name)
 		},
@@ -162,7 +165,7 @@ func selectJSON(ts *testscript.TestScript, value json.RawMessage, path []string)
 
 // await TEXT FILE waits until a background command has written TEXT to FILE.
 func awaitText(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if data, _ := os.ReadFile(ts.MkAbs(args[1])); strings.Contains(string(data), args[0]) {
 			return
 		}

@@ -31,6 +31,7 @@ type server struct {
 	dir string
 	// images is only for the script's own commands.
 	images *scriptImages
+	fleet  *scriptFleet
 
 	mu sync.Mutex
 	// mode is "", "down", "cut" (downloads end early), "garbage" or "login=USER:PASSWORD".

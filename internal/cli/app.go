@@ -26,6 +26,8 @@ type app struct {
 	Streams
 	progress   *progress
 	configFile string
+	// show takes the events in place of progress, if it is set.
+	show run.Emit
 
 	// started means that the command line was understood.
 	started bool
@@ -33,6 +35,8 @@ type app struct {
 	afterError string
 	dirs       config.Dirs
 	settings   config.Operator
+	// modules spares a long-lived process asking go for each repository.
+	modules *gotool.Modules
 }
 
 // action loads the settings, and then runs a command.
@@ -49,7 +53,12 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 	}
 }
 
-func (a *app) emit() run.Emit { return a.progress.show }
+func (a *app) emit() run.Emit {
+	if a.show != nil {
+		return a.show
+	}
+	return a.progress.show
+}
 
 func (a *app) runs() run.Store { return run.Store{Dir: a.dirs.Runs()} }
 
@@ -78,6 +87,9 @@ func (a *app) library(folder string, offline bool) (*advisory.Library, error) {
 
 // goModules works without a go command too, from caulk's own cache.
 func (a *app) goModules(ctx context.Context) (gotool.Modules, error) {
+	if a.modules != nil {
+		return *a.modules, nil
+	}
 	env, err := gotool.ReadEnv(ctx)
 	if errors.Is(err, gotool.ErrNoGo) {
 		err = nil

@@ -85,10 +85,12 @@ func (a *app) stopCommand() *cobra.Command {
 		Use:   "stop RUN",
 		Short: "End a run that is at work, and keep what it has",
 		Long:  "End a run that is at work. A hunt first confirms what it has found. `caulk resume` goes on from there." + runHelp,
-		Args:  cobra.ExactArgs(1),
 	}
-	format := formatFlag(cmd)
+	format, all := formatFlag(cmd), allFlag(cmd, "end every run on this machine, and every sandbox and forge write of the fleet until `caulk resume --all`")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		if *all {
+			return a.stopAll(ctx, format)
+		}
 		dir, err := a.runs().Find(args[0])
 		if err != nil {
 			return err

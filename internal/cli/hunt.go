@@ -130,8 +130,7 @@ func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *hu
 		}
 		request.Since, request.Time = origin.History.Fork(ctx, base, origin.Revision.Commit), cmp.Or(time.Duration(f.time), sinceTime)
 	}
-	kept := fmt.Sprintf("%s-%.6x", fuzz.SafeName(filepath.Base(origin.Dir)), sha256.Sum256([]byte(origin.Dir)))
-	if request.Corpus, err = filepath.Abs(cmp.Or(f.corpus, filepath.Join(a.dirs.Corpora(), kept))); err != nil {
+	if request.Corpus, err = filepath.Abs(cmp.Or(f.corpus, a.corpusOf(origin))); err != nil {
 		return err
 	}
 	dir, err := a.runs().Create(ctx, f.out, run.Manifest{Kind: hunt.Kind, Target: origin.Dir, Caulk: version()}, request)
@@ -151,6 +150,10 @@ func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *hu
 		return a.detach(ctx, cmd, dir, f.format)
 	}
 	return a.finishHunt(ctx, pipeline, dir, request, f.format)
+}
+
+func (a *app) corpusOf(origin hunt.Origin) string {
+	return filepath.Join(a.dirs.Corpora(), fmt.Sprintf("%s-%.6x", fuzz.SafeName(filepath.Base(origin.Dir)), sha256.Sum256([]byte(origin.Dir))))
 }
 
 // huntPipeline settles a request's isolation, limits and protected paths. A

@@ -86,5 +86,5 @@ func (a *app) reportFix(dir *run.Dir, format *choice) error {
 		_, err := inert(a.Out).Write(result.Markdown())
 		return err
 	}
-	return a.presentFix(format, result)
+	return a.presentFix(format, result, nil)
 }

@@ -80,11 +80,17 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:   "resume RUN",
 		Short: "Continue a run or its patching, deliver a finished fix, or hunt for longer",
 		Long:  "Continue a run after its last finished step, from its own copy of the source." + runHelp,
-		Args:  cobra.ExactArgs(1),
 	}
+	all := allFlag(cmd, "let the fleet go on after `caulk stop --all`")
 	f, search := addRunFlags(cmd).withDelivery(cmd).withModel(cmd), addSearchFlags(cmd, "fuzz for this long from now (default: what is left of the hunt's time)")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		if *all {
+			return a.resumeAll(ctx, f.format)
+		}
 		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
+			if f.pull.wanted && dir.Manifest.Kind == hunt.Kind {
+				return fault.Input("a hunt's bugs stay private until you publish them; leave out --pr")
+			}
 			if pending, found := patch.Pending(dir); found && !cmd.Flags().Changed("time") {
 				pending.Apply = f.apply
 				return a.patch(ctx, dir, pending, f)
@@ -103,7 +109,8 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
 	roles := fix.Roles()
-	if result, finished := fix.Result(dir); finished && (f.apply || f.branch != "" || len(result.Unfixed) == 0) {
+	_, f.pull.wasShown = fix.Result(dir)
+	if result, finished := fix.Result(dir); finished && (f.apply || f.branch != "" || f.pull.wanted || len(result.Unfixed) == 0) {
 		roles = nil // what is delivered is what was shown
 	}
 	pipeline, request, err := a.reopenFix(ctx, dir, f, roles)
@@ -118,6 +125,9 @@ func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
 			return err
 		}
 	}
+	if err := a.preparePull(ctx, f.pull, request.Checkout, request.Revision, false); err != nil {
+		return err
+	}
 	request.Limits = sandboxLimits(f.sandbox.limits).Or(request.Limits)
 	if result, _ := fix.Result(dir); result.Applied || f.branch != "" {
 		request.Apply = false // only the flag asks for it again
@@ -126,5 +136,5 @@ func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
 	if err := dir.Save(run.RequestFile, request); err != nil {
 		return err
 	}
-	return a.finishRun(ctx, pipeline, dir, request, f.format)
+	return a.finishRun(ctx, pipeline, dir, request, f)
 }

@@ -72,6 +72,8 @@ type Pipeline struct {
 	Mirrors string
 	Version string
 	Show    run.Emit
+	// Cloned means that targets come from a forge, so nobody has read where their source: leads.
+	Cloned bool
 }
 
 // job is a run at work.

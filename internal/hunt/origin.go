@@ -55,7 +55,9 @@ func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator
 	if dockerfile != "" {
 		o.useDockerfile(dockerfile)
 	}
-	if o.Settings.Source.URL != "" {
+	if o.Settings.Source.URL != "" && p.Cloned {
+		err = fault.Input("its caulk.yaml has source:, which a fleet does not follow; name the repository that has the code")
+	} else if o.Settings.Source.URL != "" {
 		o, files, err = p.dropIn(ctx, o, files)
 	} else if recipe, is := o.ossFuzzRecipe(files); is {
 		o, files, err = p.fromImage(ctx, o, files, recipe)

@@ -173,6 +173,10 @@ func (r Registries) Digest(ctx context.Context, image string) (string, error) {
 		return "", err
 	}
 	defer s.close()
+	// Registries that count pulls do not count this, but not all answer it.
+	if top, err := s.Head(ctx, s.repository.Tag(reference.Identifier())); err == nil {
+		return top.Digest.String(), nil
+	}
 	top, err := s.get(ctx, reference)
 	if err != nil {
 		return "", fmt.Errorf("image %s: %w", image, explainPull(err))

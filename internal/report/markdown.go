@@ -67,12 +67,16 @@ func (f Fix) Markdown() []byte {
 		m.review(f)
 	}
 	m.agents(f.Agents)
+	m.fixed(f)
+	return append(bytes.TrimRight(m.Bytes(), "\n"), '\n')
+}
+
+func (m *markdown) fixed(f Fix) {
 	if len(f.Fixed) > 0 {
 		m.paragraphf("<details><summary>The %s fixed</summary>", text.Count(len(f.Fixed), "finding"))
 		m.findings(f.Fixed)
 		m.paragraphf("</details>")
 	}
-	return append(bytes.TrimRight(m.Bytes(), "\n"), '\n')
 }
 
 func (m *markdown) changes(f Fix) {

@@ -1,0 +1,32 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+// Spent returns what models have cost on a day, with all that running jobs may yet spend.
+func (s *Store) Spent(ctx context.Context, day time.Time) (float64, error) {
+	return one(ctx, s, itself[float64], `SELECT COALESCE(SUM(cost), 0) FROM spending WHERE day = $1`, dayOf(day))
+}
+
+// Reserve sets up to most aside for a job, out of what the day's cap leaves. It counts as spent until
+// Settle, so neither many workers nor a killed one can pass the cap.
+func (s *Store) Reserve(ctx context.Context, job string, day time.Time, limit, most float64) (granted float64, _ error) {
+	err := s.InTurn(ctx, func(tx *Store) error {
+		spent, err := tx.Spent(ctx, day)
+		if err != nil || limit-spent < min(most, limit)/10 { // an agent would not get far with that
+			return err
+		}
+		granted = min(most, limit-spent)
+		return tx.Settle(ctx, job, day, granted)
+	})
+	return granted, err
+}
+
+// Settle records what a job has cost.
+func (s *Store) Settle(ctx context.Context, job string, day time.Time, cost float64) error {
+	return s.exec(ctx, `INSERT INTO spending (job, day, cost) VALUES ($1, $2, $3) ON CONFLICT (day, job) DO UPDATE SET cost = excluded.cost`, job, dayOf(day), cost)
+}
