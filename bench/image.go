@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/image/imagetest"
 )
@@ -120,7 +121,7 @@ func (b *imageBench) rescan() error {
 	ours := func() (sample, error) { return execute(b.scratch, home, true, b.scanCommand(b.archive, "json")...) }
 	medians, err := b.race(1, 5,
 		func() (sample, error) {
-			if err := errors.Join(b.addAdvisory("Debian"), b.addAdvisory("Go")); err != nil {
+			if err := errors.Join(b.addAdvisory("Debian", "example"), b.addAdvisory("Go", "example")); err != nil {
 				return sample{}, err
 			}
 			return ours()
@@ -133,8 +134,9 @@ func (b *imageBench) rescan() error {
 	return err
 }
 
-func (b *imageBench) addAdvisory(ecosystem string) error {
-	archive := filepath.Join(b.shared, ecosystem, "all.zip")
+// addAdvisory adds one about every version of a package.
+func (b *imageBench) addAdvisory(ecosystem, name string) error {
+	archive := filepath.Join(b.shared, advisory.Family(ecosystem), "all.zip")
 	old, err := zip.OpenReader(archive)
 	if err != nil {
 		return err
@@ -152,8 +154,9 @@ func (b *imageBench) addAdvisory(ecosystem string) error {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(record, `{"id": "BENCH-%d", "modified": %q, "affected": [{"package": {"ecosystem": %q, "name": "example"}, "versions": ["1"]}]}`,
-			b.updates, time.Now().UTC().Format(time.RFC3339), ecosystem)
+		_, err = fmt.Fprintf(record, `{"id": "BENCH-%d", "modified": %q, "affected": [{"package": {"ecosystem": %q, "name": %q},
+			"ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}]}]}]}`,
+			b.updates, time.Now().UTC().Format(time.RFC3339), ecosystem, name)
 		return errors.Join(err, updated.Close())
 	})
 }

@@ -25,6 +25,7 @@ type bench struct {
 	caulk, advisories, repository string
 	scratch                       string
 	once                          bool
+	fleetSize                     int
 }
 
 func main() {
@@ -39,7 +40,8 @@ func main() {
 	flag.StringVar(&b.advisories, "advisories", "", "a folder with <Ecosystem>/all.zip: Go, and for image and remedies also Debian, npm and Maven")
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
 	flag.BoolVar(&b.once, "once", false, "take one sample of each measure of images, to see that it runs")
-	only := flag.String("only", "scan,image,sandbox,fix,remedies,triage,fuzz", "the benchmarks to run")
+	flag.IntVar(&b.fleetSize, "fleet", 500, "the repositories and images of the smaller fleet; the larger has ten times as many")
+	only := flag.String("only", "scan,image,sandbox,fix,remedies,triage,fuzz,fleet", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -62,7 +64,7 @@ func (b *bench) run(names []string) (err error) {
 	fmt.Println("| Measure | caulk | Peer | Ratio | Goal |\n|---|---|---|---|---|")
 	for _, name := range names {
 		benchmark := map[string]func() error{
-			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz,
+			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz, "fleet": b.fleet,
 		}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)
@@ -75,9 +77,9 @@ func (b *bench) run(names []string) (err error) {
 }
 
 type sample struct {
-	elapsed time.Duration
-	peakKiB int64
-	stdout  []byte
+	elapsed, processor time.Duration
+	peakKiB            int64
+	stdout             []byte
 }
 
 // execute takes exit status 1 as success if findings may remain.
@@ -89,7 +91,7 @@ func execute(dir string, env []string, findings bool, args ...string) (sample, e
 	if err := cmd.Run(); err != nil && (!findings || cmd.ProcessState.ExitCode() != 1) {
 		return sample{}, fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, &stderr)
 	}
-	s := sample{elapsed: time.Since(began), stdout: stdout.Bytes()}
+	s := sample{elapsed: time.Since(began), processor: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), stdout: stdout.Bytes()}
 	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
 		s.peakKiB = usage.Maxrss
 	}
