@@ -10,8 +10,11 @@ mvn -B -ntp --fail-never -Djvm="$HOME/.m2/idle/bin/java" '-Dtest=*#caulkRunsNoTe
 status=$?
 find . -path '*/target/surefire-reports/*' -type f -delete
 
-# Code that does not compile is for the build to report.
-grep -q 'COMPILATION ERROR' ~/.m2/fetch.log && exit 0
+# Code that does not compile is for the build to report, which would take what was compiled for done.
+if grep -A20 'COMPILATION ERROR' ~/.m2/fetch.log; then
+	find . \( -path '*/target/classes/*' -o -path '*/target/test-classes/*' \) -name '*.class' -delete
+	exit 0
+fi
 if grep -E '^\[(ERROR|FATAL)\].*([Cc]ould not (resolve|transfer|find artifact|be resolved)|Non-resolvable)' ~/.m2/fetch.log || [ $status != 0 ]; then
 	cat ~/.m2/fetch.log
 	exit 1
