@@ -18,9 +18,9 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/fleettest"
 	"github.com/caulk-project/caulk/internal/image/imagetest"
 	"github.com/caulk-project/caulk/internal/text"
-)
 
-import v1 "github.com/google/go-containerregistry/pkg/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
 
 // fleetRun is one fleet of some size, with its own state.
 type fleetRun struct {

@@ -40,7 +40,9 @@ func those(checks []forge.Check, keep func(forge.Check) bool) []forge.Check {
 
 // areTwins overlooks the event, which Gitea puts after a job's name.
 func areTwins(a, b forge.Check) bool {
-	bare := func(c forge.Check) string { return strings.TrimSuffix(strings.TrimSuffix(c.Name, "(push)"), "(pull_request)") }
+	bare := func(c forge.Check) string {
+		return strings.TrimSuffix(strings.TrimSuffix(c.Name, "(push)"), "(pull_request)")
+	}
 	return bare(a) == bare(b)
 }
 

@@ -93,11 +93,12 @@ func (c *Controller) runFix(ctx context.Context, task Task, commit string, chang
 		return outage{err}
 	}
 	offer, found, err := pull.OfferOf(result, c.Operator.PullRequests.DraftIncomplete)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if !found && isPenniless && len(result.Unfixed) > 0 {
+	case !found && isPenniless && len(result.Unfixed) > 0:
 		return c.comeToNothing(ctx, change, store.Infrastructure, "no plain upgrade is proven, and today's cap on cost left no room for a model")
-	} else if !found {
+	case !found:
 		return c.withNoOffer(ctx, change, result)
 	}
 	entries, err := checkout.Entries(ctx, commit, offer.Files)

@@ -26,7 +26,7 @@ func (c *Controller) dueHunts(ctx context.Context, now time.Time) ([]river.Inser
 	past, err := c.Store.Hunts(ctx)
 	due := map[string]river.InsertManyParams{}
 	for _, h := range c.Settings.Hunts {
-		if !c.DryRun && !slices.ContainsFunc(past, func(p store.Hunt) bool { 
+		if !c.DryRun && !slices.ContainsFunc(past, func(p store.Hunt) bool {
 			return p.Target == targetOf(h) && now.Sub(p.Ended) < time.Duration(h.Every) && (p.Trouble == "" || now.Sub(p.Ended) < 6*time.Hour)
 		}) {
 			due[targetOf(h)] = placed(huntJob{targetOf(h)}, sandboxesQueue, last)

@@ -15,9 +15,9 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/forge/connect"
 	"github.com/caulk-project/caulk/internal/image/imagetest"
-)
 
-import v1 "github.com/google/go-containerregistry/pkg/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
 
 func debianWith(t *testing.T, version string, made time.Time) v1.Image {
 	img, err := imagetest.Build(nil, imagetest.Layer{Files: imagetest.Files{

@@ -41,22 +41,22 @@ func TestAPersonsCommitIsNeverOverwritten(t *testing.T) {
 	r := newRig(t, "  redo_after: 0s")
 	r.push("app", "main", "a v1.0.0", "b v1.0.0")
 	r.cycle(store.Watching)
-	r.git("app", "fetch", "origin", "caulk/fix")
-	r.git("app", "checkout", "FETCH_HEAD")
+	r.git("fetch", "origin", "caulk/fix")
+	r.git("checkout", "FETCH_HEAD")
 	r.write("app/notes", "mine")
-	r.git("app", "add", "notes")
-	r.git("app", "commit", "--amend", "--no-edit") // it keeps caulk's name and trailers
-	r.git("app", "push", "--force", "origin", "HEAD:caulk/fix")
-	theirs := r.git("app", "rev-parse", "HEAD")
+	r.git("add", "notes")
+	r.git("commit", "--amend", "--no-edit") // it keeps caulk's name and trailers
+	r.git("push", "--force", "origin", "HEAD:caulk/fix")
+	theirs := r.git("rev-parse", "HEAD")
 	r.await("~/app/pulls/1", theirs)
-	r.git("app", "checkout", "main")
+	r.git("checkout", "main")
 	r.push("app", "main")
 	r.advise("GO-B", "example.com/b", "LOW")
 	if change := r.quietCycle(store.Watching)[0]; !change.Pull.TakenOver {
 		t.Errorf("the person was not noticed: %+v", change.Pull)
 	}
 	r.api(http.MethodPatch, "~/app/pulls/1", `{"state": "closed"}`)
-	if next := r.cycle(store.Closed, store.Watching)[1]; next.Pull.Branch != "caulk/fix-2" || !strings.HasPrefix(r.git("app", "ls-remote", "origin", "caulk/fix"), theirs) {
+	if next := r.cycle(store.Closed, store.Watching)[1]; next.Pull.Branch != "caulk/fix-2" || !strings.HasPrefix(r.git("ls-remote", "origin", "caulk/fix"), theirs) {
 		t.Errorf("their branch was used again: %+v", next.Pull)
 	}
 }
@@ -66,7 +66,7 @@ func TestAMovedBaseIsFixedAgainAlsoWhereForceIsForbidden(t *testing.T) {
 	r.write("app/.gitattributes", "*.bin filter=lfs -text\ngo.mod eol=crlf\n")
 	r.write("app/large.bin", "version https://example.com/spec/v1\noid sha256:0\nsize 1\n")
 	r.push("app", "main", "a v1.0.0")
-	r.git("app", "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",sub")
+	r.git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",sub")
 	must(t, os.Mkdir(filepath.Join(r.dir, "app", "sub"), 0o700))
 	r.push("app", "main")
 	r.cycle(store.Watching)
@@ -78,9 +78,9 @@ func TestAMovedBaseIsFixedAgainAlsoWhereForceIsForbidden(t *testing.T) {
 	for i, wantParents := range []int{1, 2} {
 		r.push("app", "main", "a v1.0.0", fmt.Sprintf("c v1.%d.0", i))
 		r.cycle(store.Watching)
-		r.git("app", "fetch", "origin", "caulk/fix")
-		parents, changed := strings.Fields(r.git("app", "log", "-1", "--format=%P", "FETCH_HEAD")), r.git("app", "diff", "--numstat", "main", "FETCH_HEAD")
-		if len(parents) != wantParents || parents[len(parents)-1] != r.git("app", "rev-parse", "main") || changed != "1\t1\tgo.mod" || r.pulls("app") != 1 {
+		r.git("fetch", "origin", "caulk/fix")
+		parents, changed := strings.Fields(r.git("log", "-1", "--format=%P", "FETCH_HEAD")), r.git("diff", "--numstat", "main", "FETCH_HEAD")
+		if len(parents) != wantParents || parents[len(parents)-1] != r.git("rev-parse", "main") || changed != "1\t1\tgo.mod" || r.pulls("app") != 1 {
 			t.Fatalf("round %d: the parents are %v, and it changes %q", i, parents, changed)
 		}
 		if i == 0 {
@@ -119,8 +119,8 @@ func TestCommitsAreSigned(t *testing.T) {
 	r.write("signers", "fixer@example.com "+string(public))
 	r.push("app", "main", "a v1.0.0")
 	r.cycle(store.Watching)
-	r.git("app", "fetch", "origin", "caulk/fix")
-	r.git("app", "-c", "gpg.ssh.allowedSignersFile=../signers", "verify-commit", "FETCH_HEAD")
+	r.git("fetch", "origin", "caulk/fix")
+	r.git("-c", "gpg.ssh.allowedSignersFile=../signers", "verify-commit", "FETCH_HEAD")
 }
 
 func TestEachOutcomeOfCIIsSaidOnce(t *testing.T) {

@@ -97,11 +97,13 @@ func (c *Controller) rematchOne(ctx context.Context, k *knowledge, ref store.Ref
 			return err
 		}
 		subject, err := tx.Subject(ctx, ref)
-		if errors.Is(err, store.ErrNotFound) {
+		switch {
+		case errors.Is(err, store.ErrNotFound):
 			return nil
-		} else if err == nil && ref.Kind == store.Image {
+		case err != nil:
+		case ref.Kind == store.Image:
 			err = tx.SaveFindings(ctx, ref, result.Findings)
-		} else if err == nil {
+		default:
 			err = tx.SetStale(ctx, ref, true)
 		}
 		if err == nil {

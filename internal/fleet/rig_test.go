@@ -183,9 +183,10 @@ func (r *rig) api(method, path, body string) string {
 	return string(answer)
 }
 
-func (r *rig) git(repository string, args ...string) string {
+// git works in the repository app.
+func (r *rig) git(args ...string) string {
 	r.Helper()
-	out, err := fleettest.Git(r.Context(), r.gitea, filepath.Join(r.dir, repository), args...)
+	out, err := fleettest.Git(r.Context(), r.gitea, filepath.Join(r.dir, "app"), args...)
 	must(r.T, err)
 	return out
 }

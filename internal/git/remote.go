@@ -25,7 +25,7 @@ var (
 )
 
 // run keeps the login off the command line and the disk, and lets no redirect take it along.
-func (r Remote) run(ctx context.Context, h History, args ...string) (string, error) {
+func (r Remote) run(ctx context.Context, h History, args ...string) error {
 	git := command{
 		dir:     string(h),
 		env:     []string{"GIT_ALLOW_PROTOCOL=https:http", "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=true", "LC_ALL=C", "CAULK_GIT_LOGIN=Authorization: " + r.Login.Header()},
@@ -34,11 +34,10 @@ func (r Remote) run(ctx context.Context, h History, args ...string) (string, err
 	if r.Login.IsSet() {
 		git.options = append(git.options, "--config-env=http."+r.URL+".extraHeader=CAULK_GIT_LOGIN")
 	}
-	out, err := git.run(ctx, args...)
-	if err != nil {
-		return "", errors.New(r.Login.Scrub(err.Error()))
+	if _, err := git.run(ctx, args...); err != nil {
+		return errors.New(r.Login.Scrub(err.Error()))
 	}
-	return out, nil
+	return nil
 }
 
 // Init makes an empty repository at dir, in which every file is checked out as it is stored.
@@ -55,7 +54,7 @@ func Init(ctx context.Context, dir string) (History, error) {
 
 // Fetch brings one commit, without its history, by its ID or a full ref.
 func (r Remote) Fetch(ctx context.Context, h History, what string) (string, error) {
-	if _, err := r.run(ctx, h, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", r.URL, what); err != nil {
+	if err := r.run(ctx, h, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", r.URL, what); err != nil {
 		return "", err
 	}
 	return h.Resolve(ctx, "FETCH_HEAD")
@@ -95,7 +94,7 @@ func (r Remote) Push(ctx context.Context, h History, commit, branch, over string
 	if over != "" {
 		args = append(args, "--force-with-lease="+ref+":"+over)
 	}
-	_, err := r.run(ctx, h, append(args, "--", r.URL, commit+":"+ref)...)
+	err := r.run(ctx, h, append(args, "--", r.URL, commit+":"+ref)...)
 	switch said := fmt.Sprint(err); {
 	case strings.Contains(said, "rejected]"):
 		return fmt.Errorf("%w: %w", ErrRejected, err)

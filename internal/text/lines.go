@@ -48,7 +48,7 @@ func (e *Excerpt) Write(p []byte) (int, error) {
 }
 
 func (e *Excerpt) keep(raw []byte) {
-	line := strings.TrimSpace(string(raw))
+	line := strings.TrimSpace(WithoutColour(string(raw)))
 	for _, chatter := range []string{"# ", "go: downloading ", "go: finding ", "go: found ", "Compiling ", "Downloading ", "Downloaded ", "Updating ", "[INFO]", "[WARNING]", "npm warn ", "> ", "warning: "} {
 		if strings.HasPrefix(line, chatter) {
 			return

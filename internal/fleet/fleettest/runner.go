@@ -92,7 +92,7 @@ func (r *Runner) poll(ctx context.Context) error {
 
 func (r *Runner) build(ctx context.Context, repository, branch, commit string) error {
 	work := filepath.Join(r.dir, "work")
-	if err := errors.Join(disk.RemoveAll(work), os.MkdirAll(filepath.Join(work, "root"), 0o755), os.MkdirAll(filepath.Join(r.dir, "logs"), 0o755)); err != nil {
+	if err := errors.Join(disk.RemoveAll(work), os.MkdirAll(filepath.Join(work, "root"), 0o700), os.MkdirAll(filepath.Join(r.dir, "logs"), 0o700)); err != nil {
 		return err
 	}
 	source := filepath.Join(work, "source")

@@ -18,9 +18,9 @@ import (
 	"github.com/caulk-project/caulk/internal/git/giteatest"
 	"github.com/caulk-project/caulk/internal/image/imagetest"
 	"github.com/caulk-project/caulk/internal/secret"
-)
 
-import v1 "github.com/google/go-containerregistry/pkg/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
 
 // Scene is a company's forge, registry, CI and chat.
 type Scene struct {

@@ -71,8 +71,8 @@ type Progress struct {
 	// Wanted stands for the findings that it was last queued for.
 	Wanted string `json:"wanted"`
 	// Attempt counts its fix runs, and Misses those in a row that came to nothing. Unlucky means that the last was not the repository's fault.
-	Attempt int `json:"attempt"`
-	Misses  int `json:"misses,omitempty"`
+	Attempt int  `json:"attempt"`
+	Misses  int  `json:"misses,omitempty"`
 	Unlucky bool `json:"unlucky,omitempty"`
 	// Tried is when the last ended, on the commit TriedOn.
 	Tried   time.Time `json:"tried,omitzero"`
