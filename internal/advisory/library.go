@@ -178,6 +178,11 @@ func SweepIndexes(indexDir string) int {
 	for _, name := range packed {
 		_ = os.Remove(filepath.Join(indexDir, name))
 	}
+	return DropOrphanIndexes(indexDir)
+}
+
+// DropOrphanIndexes is the part of SweepIndexes that is safe beside scans.
+func DropOrphanIndexes(indexDir string) int {
 	indexes, _ := fs.Glob(os.DirFS(indexDir), "*.db")
 	removed := 0
 	for _, name := range indexes {

@@ -66,7 +66,7 @@ func (a *app) showFleet(ctx context.Context, f *fleet.Fleet, format *choice) err
 			t.Textf(report.Yellow, "The fleet has been stopped since %s. `caulk resume --all` lets it go on.", moment(s.Stopped))
 		}
 		t.Table("", [][]report.Cell{
-			report.Row("Fleet", fmt.Sprintf("%s, and repositories: %d", text.Count(s.Subjects[string(store.Image)], "image"), s.Subjects[string(store.Repository)])),
+			report.Row("Images", fmt.Sprint(s.Subjects[string(store.Image)])), report.Row("Repositories", fmt.Sprint(s.Subjects[string(store.Repository)])),
 			report.Row("Findings", counted(s.Findings, "critical", "high", "medium", "low", "unknown")), report.Row("Changes", counted(s.Changes, store.States()...)),
 			report.Row("Last cycle", moment(s.Cycle)), report.Row("Workers", fmt.Sprint(len(s.Workers))), report.Row("Cost today", report.Money(s.CostToday)),
 		})

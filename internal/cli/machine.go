@@ -48,8 +48,11 @@ func (m machine) Trace(ctx context.Context, dir string, library *advisory.Librar
 }
 
 // forTask returns an app with the task's lessons among the operator's instructions.
+// Nobody runs `caulk gc` on a worker, so it also clears up after the runs that have gone.
 func (m machine) forTask(task fleet.Task) *app {
 	a := *m.app
+	a.runs().ForgetMissing()
+	advisory.DropOrphanIndexes(a.dirs.Indexes())
 	if a.show = task.Show; task.Show == nil {
 		a.show = func(run.Event) {}
 	}

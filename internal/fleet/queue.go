@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/forge"
 	"github.com/caulk-project/caulk/internal/forge/connect"
+	"github.com/caulk-project/caulk/internal/run"
 )
 
 // The queues. Each has workers of its own, so no fix holds up a look.
@@ -108,7 +109,7 @@ func handle[T river.JobArgs](c *Controller, workers *river.Workers, limit time.D
 			return nil
 		case shift.Err() != nil:
 			return river.JobSnooze(0)
-		case errors.Is(err, store.ErrHalted):
+		case errors.Is(err, store.ErrHalted) || errors.Is(err, run.ErrStopped):
 			return river.JobSnooze(time.Second)
 		case isPutOff:
 			c.Log.Info("job put off", "kind", job.Kind, "job", string(job.EncodedArgs), "why", explain(err))
@@ -129,7 +130,7 @@ func (p putOff) Error() string { return "put off until " + p.until.UTC().Format(
 // isInterrupted reports whether a job's error says nothing about the job itself.
 func isInterrupted(ctx context.Context, err error) bool {
 	_, isPutOff := errors.AsType[putOff](err)
-	return isPutOff || errors.Is(err, store.ErrHalted) || ctx.Err() != nil && !errors.Is(context.Cause(ctx), errTooLong)
+	return isPutOff || errors.Is(err, store.ErrHalted) || errors.Is(err, run.ErrStopped) || ctx.Err() != nil && !errors.Is(context.Cause(ctx), errTooLong)
 }
 
 // backoff is the wait after so many failures in a row.

@@ -34,7 +34,7 @@ func (c *Controller) schedule(ctx context.Context, once bool) error {
 			isFirst, complaint = false, ""
 		case explain(err) != complaint:
 			complaint = explain(err)
-			c.Log.Error("scheduler paused", "error", complaint)
+			c.Log.Warn("scheduler paused", "error", complaint)
 		}
 	}
 	return nil

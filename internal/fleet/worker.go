@@ -56,7 +56,7 @@ func (c *Controller) shift(ctx context.Context) error {
 		return err
 	}
 	c.clearLeftovers()
-	c.Log.Info("worker started", "worker", id)
+	c.Log.Info("worker started", "worker", id, "database", c.Store.Engine())
 	if err = c.keepAlive(ctx, id, timeout*2/3); err == nil {
 		grace, cancel := context.WithTimeout(lasting, timeout/3)
 		defer cancel()

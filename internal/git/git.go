@@ -20,6 +20,8 @@ type command struct {
 	stdin []byte
 	// options go before git's command.
 	options []string
+	// talks means that it reaches a server, through a helper that must not finish a push that was called off.
+	talks bool
 }
 
 // Set inside git hooks, where they would point git at another repository.
@@ -30,7 +32,7 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	guarded := slices.Concat([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "--no-optional-locks"}, c.options, args)
 	cmd := exec.CommandContext(ctx, "git", guarded...)
 	cmd.Dir, cmd.WaitDelay = c.dir, time.Second
-	if c.options != nil { // its helper does the talking, and must not finish a push that was called off
+	if c.talks {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}

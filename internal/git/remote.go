@@ -28,6 +28,7 @@ var (
 func (r Remote) run(ctx context.Context, h History, args ...string) error {
 	git := command{
 		dir:     string(h),
+		talks:   true,
 		env:     []string{"GIT_ALLOW_PROTOCOL=https:http", "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=true", "LC_ALL=C", "CAULK_GIT_LOGIN=Authorization: " + r.Login.Header()},
 		options: []string{"-c", "credential.helper=", "-c", "http.followRedirects=false", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120", "-c", "maintenance.auto=false"},
 	}
