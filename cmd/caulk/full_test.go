@@ -56,14 +56,14 @@ func TestWithLocalModel(t *testing.T) {
 
 // TestWithProvidersSwapped gives each role of the agents' scripts the other wire protocol.
 func TestWithProvidersSwapped(t *testing.T) {
-	runScripts(t, copyScripts(t, "agents_hunt.txtar", "agents_patch.txtar", "agents_fix.txtar"), "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
+	runScripts(t, copyScripts(t, "slow/agents_hunt.txtar", "agents_patch.txtar", "slow/agents_fix.txtar"), "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
 }
 
 func copyScripts(t *testing.T, names ...string) string {
 	dir := t.TempDir()
 	for _, name := range names {
 		script, err := os.ReadFile(filepath.Join("testdata", name))
-		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, name), script, 0o600)); err != nil {
+		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, filepath.Base(name)), script, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}

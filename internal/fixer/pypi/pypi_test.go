@@ -91,7 +91,7 @@ const (
 		<a href="my_lib-1.2-cp37-cp37m-manylinux1_x86_64.whl"></a> <a href="my_lib-1.3-py2.py3-none-any.whl"></a>
 		<a href="My-Lib-1.4.zip" data-requires-python="&gt;=3.8.1"></a> <a href="my_lib-2.0rc1.tar.gz"></a>
 		<a href="my_lib-2.0.tar.gz" data-requires-python="&gt;=3.9"></a> <a href="my_lib-2.1.win32.exe"></a> <a href="my-lib-extra-3.tar.gz"></a>`
-	jsonPage = `{"files": [{"filename": "my_lib-1.5.tar.gz", "url": "x", "yanked": "a slip"}, {"filename": "my_lib-1.6.tar.gz", "url": "y", "yanked": false}]}`
+	jsonPage = `{"files": [{"filename": "my_lib-1.5.tar.gz", "url": "x", "yanked": "a slip"}, {"filename": "my_lib-1.6.tar.gz", "url": "y", "yanked": false, "upload-time": "2025-01-02T03:04:05.678Z"}]}`
 )
 
 func TestObstacles(t *testing.T) {
@@ -106,8 +106,14 @@ func TestObstacles(t *testing.T) {
 		entries: pypi.Entries("requirements.in", "my-lib!=1.6"), known: map[string][]release{},
 	}
 	releases, err := c.judge(t.Context(), "my-lib")
+	var got []string
+	for _, r := range releases {
+		if got = append(got, fmt.Sprintf("{%s %v %s}", r.Version, r.Prerelease, r.Obstacle)); (r.Published.Year() == 2025) != (r.Version == "1.6") {
+			t.Errorf("%s has the date %v", r.Version, r.Published)
+		}
+	}
 	if want := "[{1.0 false } {1.1 false is yanked} {1.2 false has no wheel for Python 3.8} {1.3 false } {1.4 false } {1.5 false is yanked} " +
-		"{1.6 false is excluded by requirements.in} {2.0rc1 true } {2.0 false needs Python 3.9, and runtime.txt names 3.8}]"; err != nil || fmt.Sprint(releases) != want {
+		"{1.6 false is excluded by requirements.in} {2.0rc1 true } {2.0 false needs Python 3.9, and runtime.txt names 3.8}]"; err != nil || fmt.Sprint(got) != want {
 		t.Errorf("got %v, %v", releases, err)
 	}
 	if hashes, err := c.hashes(t.Context(), "my-lib", "1.0.0"); err != nil || len(hashes) != 1 || !strings.HasPrefix(hashes[0], "sha256:e3b0c442") {
