@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -36,8 +37,11 @@ type fleetServers struct {
 }
 
 func (b *bench) startFleetServers(size int, base v1.Image) (*fleetServers, error) {
-	dir := filepath.Join(b.scratch, fmt.Sprint("repository-", size))
-	err := disk.Write(filepath.Join(dir, "package-lock.json"), []byte(`{"lockfileVersion": 3, "packages": {"": {}, "node_modules/example": {"version": "1.0.0"}}}`))
+	dir, err := os.MkdirTemp(b.scratch, "repository-")
+	if err != nil {
+		return nil, err
+	}
+	err = disk.Write(filepath.Join(dir, "package-lock.json"), []byte(`{"lockfileVersion": 3, "packages": {"": {}, "node_modules/example": {"version": "1.0.0"}}}`))
 	made, gitErr := execute(dir, nil, false, "sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first && git rev-parse HEAD")
 	program, findErr := exec.LookPath("git")
 	if err = errors.Join(err, gitErr, findErr); err != nil {
