@@ -16,8 +16,8 @@ CREATE TABLE subjects (
 	PRIMARY KEY (kind, name)
 );
 CREATE INDEX subjects_due ON subjects (due) WHERE due > 0;
-CREATE INDEX subjects_repository ON subjects (repository);
-CREATE INDEX subjects_origin ON subjects (origin);
+CREATE INDEX subjects_repository ON subjects (repository, kind, name);
+CREATE INDEX subjects_origin ON subjects (origin, kind);
 
 CREATE TABLE inventories (
 	kind TEXT NOT NULL,
@@ -55,7 +55,7 @@ CREATE TABLE changes (
 	detail TEXT NOT NULL
 );
 CREATE INDEX changes_repository ON changes (repository, id);
-CREATE INDEX changes_state ON changes (state, urgency);
+CREATE INDEX changes_state ON changes (state, is_open, urgency DESC, id);
 CREATE INDEX changes_open ON changes (is_open) WHERE is_open = 1;
 CREATE INDEX changes_opened ON changes (opened);
 
