@@ -171,7 +171,10 @@ func slackMessage(n Notice) []byte {
 		Text words  `json:"text"`
 	}
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	headline := text.Line(n.Repository + ": " + n.Title + " " + headlines[store.State(n.Event)])
+	headline := text.Line(n.Repository + ": " + n.Title)
+	if state := headlines[store.State(n.Event)]; state != "" {
+		headline = text.Line(fmt.Sprintf("%s: “%s” %s", n.Repository, n.Title, state))
+	}
 	blocks := []section{{"section", words{"plain_text", text.Shorten(escape(strings.TrimSpace(headline+"\n"+text.Line(n.Detail))), 2900)}}}
 	if u, err := url.Parse(n.URL); err == nil && strings.HasPrefix(u.Scheme, "http") {
 		blocks = append(blocks, section{"section", words{"mrkdwn", "<" + escape(strings.ReplaceAll(u.String(), "|", "%7C")) + "|Open the pull request>"}})
