@@ -10,6 +10,8 @@ import (
 type nodeTests struct {
 	// inFile means that the marked lines to come belong to a file that is counted already.
 	inFile bool
+	// redFile is the file that the failures to come belong to. Each counts, or one that was red before would hide the others.
+	redFile string
 	// inSummary means that the lines to come repeat failures.
 	inSummary bool
 	// inDiagnosis means that the lines to come are TAP's YAML.
@@ -30,6 +32,8 @@ func (n *nodeTests) read(line string, record recorder) {
 		n.inDiagnosis = trimmed == "---"
 	case n.inDiagnosis:
 	case (n.isTAP || !indented) && n.readTAP(trimmed, record) || n.readFile(line, mark, rest, record):
+	case n.redFile != "" && strings.HasPrefix(line, "  ● ") && rest != "Console":
+		record("", n.redFile+" > "+rest, Failed)
 	case trimmed == "✖ failing tests:" || indented && isNumber(mark) && (rest == "failing" || strings.HasPrefix(rest, "passing (")) || trimmed == "─":
 		n.inSummary = true
 	case n.inFile || n.inSummary:
@@ -85,7 +89,9 @@ func (n *nodeTests) readFile(line, mark, rest string, record recorder) bool {
 	if mark == "❯" && somePassed(detail) { // those that failed are named one by one
 		status = Passed
 	}
-	n.inFile = true
+	if n.inFile, n.redFile = true, ""; mark == "FAIL" {
+		n.redFile = strings.TrimSpace(name)
+	}
 	record("", strings.TrimSpace(name), status)
 	return true
 }

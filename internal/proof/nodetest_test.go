@@ -74,6 +74,14 @@ func TestOneRedTestDoesNotHideItsFilesOthers(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsRedInJestCanStillGetWorse(t *testing.T) {
+	const red = "PASS a.test.js\n  ● Console\nFAIL b.test.js\n  ● Console\n  ● sums › old\n    ● quoted by it\n"
+	outcome := func(output string) Outcome { return Outcome{Tests: nodeResults([]byte(output))} }
+	if got := brokenTests(outcome(red), outcome(red+"  ● sums › new\n")); !cmp.Equal(got, []string{"test: b.test.js > sums › new"}) || len(outcome(red).Tests) != 3 {
+		t.Errorf("broken are %q, of %v", got, outcome(red).Tests)
+	}
+}
+
 func FuzzNodeTests(f *testing.F) {
 	f.Add("TAP version 13\nnot ok 1 - a # TODO\n ❯ a.js (1 test)\n FAIL  a.js > b\n  1) c (1ms)\n")
 	f.Fuzz(func(t *testing.T, line string) {
