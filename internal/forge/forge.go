@@ -46,6 +46,8 @@ type Writer interface {
 	Edit(ctx context.Context, repository string, number int, content Content) error
 	// Label adds labels, creating any that is missing.
 	Label(ctx context.Context, repository string, number int, labels []string) error
+	// Unlabel takes off one that it has.
+	Unlabel(ctx context.Context, repository string, number int, label string) error
 	// AskReview adds reviewers: user names, or ORGANISATION/TEAM where the forge has teams.
 	AskReview(ctx context.Context, repository string, number int, reviewers []string) error
 	Comment(ctx context.Context, repository string, number int, text string) error

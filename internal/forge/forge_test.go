@@ -22,7 +22,7 @@ func TestAllThatCanBeWritten(t *testing.T) {
 			t.Errorf("a forge can %s", method.Name)
 		}
 	}
-	if want := []string{"AskReview", "Close", "Comment", "Edit", "GitLogin", "Label", "Open", "Rerun"}; !slices.Equal(writes, want) {
+	if want := []string{"AskReview", "Close", "Comment", "Edit", "GitLogin", "Label", "Open", "Rerun", "Unlabel"}; !slices.Equal(writes, want) {
 		t.Errorf("a forge can %v; make sure that none merges or approves, and list it here", writes)
 	}
 }

@@ -129,6 +129,9 @@ func (p proposal) update(ctx context.Context, pull forge.Pull, introduce bool) (
 	if isStale || outcome.Head != b.head {
 		outcome.Result = Updated
 	}
+	if err == nil && !p.offer.IsDraft() && slices.Contains(pull.Labels, UnprovenLabel) {
+		err = p.write(ctx, "unlabel", UnprovenLabel, func() error { return p.Write.Unlabel(ctx, p.Path, pull.Number, UnprovenLabel) })
+	}
 	if err == nil && (introduce || isStale && p.offer.IsDraft()) {
 		outcome.Warning, err = p.introduce(ctx, pull)
 	}

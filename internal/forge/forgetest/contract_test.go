@@ -133,10 +133,11 @@ func (c contract) openAndEdit(t *testing.T) {
 }
 
 func (c contract) labels(t *testing.T) {
-	for _, labels := range [][]string{{"a", "b", "c d"}, nil, {"c d", "e"}} {
+	for _, labels := range [][]string{{"a", "b", "c d"}, nil, {"c d", "e", "f/g h"}} {
 		must(t, c.Label(t.Context(), api, 1, labels))
 	}
 	mustBe(t, c.Label(t.Context(), api, 99, []string{"a"}), forge.ErrNotFound)
+	must(t, c.Unlabel(t.Context(), api, 1, "f/g h"))
 	must(t, c.Edit(t.Context(), api, 1, forge.Content{Title: "Upgrade", Body: "Labels stay."}))
 	same(t, slices.Sorted(slices.Values(c.pull(t, 1).Labels)), []string{"a", "b", "c d", "e"})
 }

@@ -46,6 +46,7 @@ func (g *GitHub) routePulls() {
 		"PATCH" + repository + "/pulls/{number}":                    g.updatePull,
 		"POST" + repository + "/pulls/{number}/requested_reviewers": g.requestReviewers,
 		"POST" + repository + "/issues/{number}/labels":             addLabels,
+		"DELETE" + repository + "/issues/{number}/labels/{label}":   removeLabel,
 		"GET" + repository + "/issues/{number}/comments":            func(c call, p *pull) { c.answer(http.StatusOK, githubPage(g, c, p.comments)) },
 		"POST" + repository + "/issues/{number}/comments":           addComment,
 	} {
@@ -157,6 +158,15 @@ func addLabels(c call, p *pull) {
 		failValidation(c, "labels is invalid")
 	default:
 		p.Labels = union(p.Labels, asked.Labels)
+		c.answer(http.StatusOK, showLabels(p))
+	}
+}
+
+func removeLabel(c call, p *pull) {
+	if i := slices.Index(p.Labels, c.PathValue("label")); i < 0 {
+		c.refuse(http.StatusNotFound, "Label does not exist")
+	} else {
+		p.Labels = slices.Delete(p.Labels, i, i+1)
 		c.answer(http.StatusOK, showLabels(p))
 	}
 }

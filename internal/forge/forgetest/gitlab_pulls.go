@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -122,6 +123,7 @@ func (g *GitLab) updatePull(c call, p *pull) {
 		Title, Description string
 		StateEvent         string `json:"state_event"`
 		AddLabels          string `json:"add_labels"`
+		RemoveLabels       string `json:"remove_labels"`
 		ReviewerIDs        []int  `json:"reviewer_ids"`
 	}{Title: p.Title, Description: p.Body}
 	if !c.decode(&asked) {
@@ -129,6 +131,7 @@ func (g *GitLab) updatePull(c call, p *pull) {
 	}
 	p.Title, p.Body = asked.Title, g.store(asked.Description)
 	p.Labels = union(p.Labels, strings.FieldsFunc(asked.AddLabels, func(r rune) bool { return r == ',' }))
+	p.Labels = slices.DeleteFunc(p.Labels, func(label string) bool { return slices.Contains(strings.Split(asked.RemoveLabels, ","), label) })
 	if asked.ReviewerIDs != nil {
 		p.reviewers = union(nil, show(asked.ReviewerIDs, func(id int) bool { return id >= 1 && id <= len(users) }, func(id int) string { return users[id-1] }))
 	}

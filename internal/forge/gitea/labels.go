@@ -41,6 +41,18 @@ func (c *client) Label(ctx context.Context, repository string, number int, label
 	return err
 }
 
+func (c *client) Unlabel(ctx context.Context, repository string, number int, label string) error {
+	s, err := c.open(ctx, repository)
+	if err != nil {
+		return err
+	}
+	worn, _, err := s.GetIssueLabels(s.owner, s.name, int64(number), sdk.ListLabelsOptions{})
+	if i := slices.IndexFunc(worn, func(l *sdk.Label) bool { return l.Name == label }); i >= 0 {
+		_, err = s.DeleteIssueLabel(s.owner, s.name, int64(number), worn[i].ID)
+	}
+	return err
+}
+
 // labels returns the IDs of the repository's labels, and of its organisation's if it has one that can be seen.
 func (s session) labels() (map[string]int64, error) {
 	own, err := list(rest.Same, func(page sdk.ListOptions) ([]*sdk.Label, *sdk.Response, error) {

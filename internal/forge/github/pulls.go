@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"net/http"
+	"net/url"
 
 	sdk "github.com/google/go-github/v93/github"
 
@@ -117,6 +118,14 @@ func (c *client) Label(ctx context.Context, repository string, number int, label
 	s, err := c.open(ctx, repository)
 	if err == nil {
 		_, _, err = s.Issues.AddLabelsToIssue(ctx, s.owner, s.name, number, labels)
+	}
+	return err
+}
+
+func (c *client) Unlabel(ctx context.Context, repository string, number int, label string) error {
+	s, err := c.open(ctx, repository)
+	if err == nil {
+		_, err = s.Issues.RemoveLabelForIssue(ctx, s.owner, s.name, number, url.PathEscape(label))
 	}
 	return err
 }

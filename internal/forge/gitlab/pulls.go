@@ -126,6 +126,11 @@ func (c *client) Label(ctx context.Context, repository string, number int, label
 	return err
 }
 
+func (c *client) Unlabel(ctx context.Context, repository string, number int, label string) error {
+	_, err := c.update(ctx, repository, number, sdk.UpdateMergeRequestOptions{RemoveLabels: &sdk.LabelOptions{label}})
+	return err
+}
+
 func (c *client) update(ctx context.Context, repository string, number int, change sdk.UpdateMergeRequestOptions) (*sdk.MergeRequest, error) {
 	if err := checkProject(repository); err != nil {
 		return nil, err
