@@ -85,7 +85,7 @@ func TestAStopEndsJobsAndHoldsAcrossRestarts(t *testing.T) {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	c := r.serve(listener)
+	c := r.serve(r.controller(), listener)
 	must(t, fleettest.Eventually(t.Context(), func() error { return map[bool]error{false: errors.New("no fix began")}[calls.Load() == 1] }))
 	must(t, c.Halt(t.Context()))
 	restarted := r.controller().Run(t.Context(), Duties{Schedule: true, Work: true, Once: true})
@@ -128,7 +128,7 @@ func TestLostAnswersAndRateLimitsOpenNoSecondPullRequest(t *testing.T) {
 		}
 	}
 	r.intercept.Store(&intercept)
-	r.awaitState(r.serve(nil), store.Watching)
+	r.awaitState(r.serve(r.controller(), nil), store.Watching)
 	if pulls, commits := r.pulls("app"), r.count("~/app/pulls/1/commits", `"parents"`); pulls != 1 || commits != 1 || r.count("~/app/pulls/1", `"name":"security"`) != 1 {
 		t.Errorf("%d pull requests, with %d commits", pulls, commits)
 	}

@@ -29,6 +29,11 @@ func debianWith(t *testing.T, version string, made time.Time) v1.Image {
 	return img
 }
 
+func (r *rig) adviseOnZlib(id, fixed string) {
+	r.write("osv/Debian/"+id+".json", `{"id": "`+id+`", "database_specific": {"severity": "low"}, "affected": [{"package": {"ecosystem": "Debian:12", "name": "zlib"},
+		"ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "`+fixed+`"}]}]}]}`)
+}
+
 func TestImagesAreReadOnceAndMatchedAgainFromTheDatabase(t *testing.T) {
 	registry := imagetest.StartFor(t, "")
 	r := newRig(t, fmt.Sprintf("  severity: critical\n  registries: [{host: %q, include: dated, latest: date}, {host: %[1]q, exclude: tools/*}]\n  sources: [{image: '*/team/*', repository: '$OWNER/{name}'}]", registry.Address))
@@ -37,10 +42,6 @@ func TestImagesAreReadOnceAndMatchedAgainFromTheDatabase(t *testing.T) {
 	for tag, img := range map[string]v1.Image{"team/app:1.9": recent, "team/app:1.10": old, "dated:b": old, "dated:a": recent, "tools/x:1": old} {
 		_, err := registry.Push(tag, img)
 		must(t, err)
-	}
-	advise := func(id, fixed string) {
-		r.write("osv/Debian/"+id+".json", `{"id": "`+id+`", "database_specific": {"severity": "low"}, "affected": [{"package": {"ecosystem": "Debian:12", "name": "zlib"},
-			"ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "`+fixed+`"}]}]}]}`)
 	}
 	check := func(want ...string) {
 		t.Helper()
@@ -54,13 +55,13 @@ func TestImagesAreReadOnceAndMatchedAgainFromTheDatabase(t *testing.T) {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	}
-	advise("DEB-1", "1.2")
+	r.adviseOnZlib("DEB-1", "1.2")
 	check("app DEB-1")
 	if status, err := r.controller().Status(t.Context()); err != nil || len(status.Unmapped) != 1 || status.Unmapped[0].Version != "a" || status.Subjects["image"] != 2 {
 		t.Fatalf("got %+v, %v", status, err)
 	}
 	pulled := registry.Pulled()
-	advise("DEB-2", "1.3")
+	r.adviseOnZlib("DEB-2", "1.3")
 	if check("dated DEB-2", "app DEB-1", "app DEB-2"); registry.Pulled() != pulled {
 		t.Error("a blob was pulled for new advisories")
 	}

@@ -3,17 +3,22 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fleet/fleettest"
 	"github.com/caulk-project/caulk/internal/fleet/store"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/report"
 )
 
 func TestAClosedPullRequestStaysClosedUntilTheFindingsChange(t *testing.T) {
@@ -169,9 +174,7 @@ func TestWhatWasNeverPushedDoesNotCountAsThePullRequests(t *testing.T) {
 	r := newRig(t, "")
 	r.push("app", "main", "a v1.0.0", "b v1.0.0", "c v1.0.0")
 	r.cycle(store.Watching)
-	settings, err := os.ReadFile(r.settingsFile)
-	must(t, err)
-	r.write("config.yaml", string(settings)+"  approval: all\n")
+	r.addSettings("  approval: all")
 	r.advise("GO-B", "example.com/b", "LOW")
 	r.quietCycle(store.Held)
 	if refused, err := r.controller().Refuse(t.Context(), 1); err != nil || len(refused.Fix.Clears) != 1 {
@@ -193,5 +196,52 @@ func TestARedoThatFailsIsNotRepeatedOnEveryCommit(t *testing.T) {
 	}
 	if runs.Load() != 1 {
 		t.Errorf("%d runs", runs.Load())
+	}
+}
+
+func TestAnIncompleteProofBecomesADraftOnlyIfAsked(t *testing.T) {
+	r := newRig(t, "")
+	r.push("app", "main", "a v1.0.0")
+	r.after = func(_ Task, result *report.Fix) {
+		result.Unfixed = []finding.Explained{{Finding: result.Fixed[0], Reason: "its tests need a database"}}
+		result.Fixed, result.Patch, result.Candidate, result.Proof.Verdict = nil, "", result.Patch, proof.Incomplete
+	}
+	r.quietCycle(store.Unfixed)
+	again := func(want string, drafts, labels int) {
+		t.Helper()
+		_, err := r.controller().Retry(t.Context(), 1)
+		must(t, err)
+		r.cycle(store.Watching)
+		if r.count("~/app/pulls/1", want) != 1 || r.count("~/app/pulls/1", `"draft":true`) != drafts || r.count("~/app/pulls/1", `"name":"unproven"`) != labels {
+			t.Fatalf("want %q, got %s", want, r.api(http.MethodGet, "~/app/pulls/1", ""))
+		}
+	}
+	r.addSettings("pull_requests: {draft_incomplete: true}")
+	again("This change is not proven", 1, 1)
+	r.after = nil
+	again("Proof: proven", 0, 0)
+}
+
+func TestSubmodulesAreCheckedOutOnlyFromTheFleetsOwnRepositories(t *testing.T) {
+	r := newRig(t, "  submodules: true\n  exclude: $OWNER/private")
+	r.push("app", "main", "a v1.0.0")
+	var listed string
+	for _, name := range []string{"lib", "private"} {
+		r.push(name, "main", "a v1.0.1")
+		r.git("update-index", "--add", "--cacheinfo", "160000,"+r.git("-C", "../"+name, "rev-parse", "HEAD")+","+name)
+		must(t, os.Mkdir(filepath.Join(r.dir, "app", name), 0o700))
+		listed += fmt.Sprintf("[submodule %q]\n\tpath = %[1]s\n\turl = ../%[1]s.git\n", name)
+	}
+	r.write("app/.gitmodules", listed)
+	r.push("app", "main")
+	var seen []string
+	r.before = func(_ context.Context, task Task) (err error) {
+		seen, err = fs.Glob(os.DirFS(task.Source), "*/go.mod")
+		return err
+	}
+	r.cycle(store.Watching)
+	r.git("fetch", "origin", "caulk/fix")
+	if changed := r.git("diff", "--name-only", "main", "FETCH_HEAD"); changed != "go.mod" || !slices.Equal(seen, []string{"lib/go.mod"}) {
+		t.Errorf("the fix saw %v, and changed %q", seen, changed)
 	}
 }

@@ -78,6 +78,10 @@ type editor struct {
 	dir string
 	// before is called as each fix begins.
 	before func(context.Context, Task) error
+	// after may change a fix's result.
+	after func(Task, *report.Fix)
+	// mender stands in for a model.
+	mender func(Task, fix.Breakage) fix.Mending
 }
 
 func (e *editor) Library() (*advisory.Library, error) {
@@ -117,11 +121,17 @@ func (e *editor) Fix(ctx context.Context, task Task) (result report.Fix, err err
 	result.Patch, result.Fixed, result.Files = filepath.Join(task.Run, "patch.diff"), found.Findings, []string{"go.mod"}
 	result.Revision = git.Checkout{Root: task.Source, Versioned: true}.Revision(ctx)
 	result.Proof = proof.Proof{Verdict: proof.Proven, Steps: []proof.Step{{Name: proof.Vet, Status: proof.Passed}}, Inputs: proof.Inputs{Diff: proof.DigestOf(diff)}}
-	return result, cmp.Or(err, disk.Write(result.Patch, diff))
+	if err = cmp.Or(err, disk.Write(result.Patch, diff)); e.after != nil {
+		e.after(task, &result)
+	}
+	return result, err
 }
 
-func (e *editor) Mend(context.Context, Task, fix.Breakage) (fix.Mending, error) {
-	return fix.Mending{}, ErrNoModel
+func (e *editor) Mend(_ context.Context, task Task, breakage fix.Breakage) (fix.Mending, error) {
+	if e.mender == nil {
+		return fix.Mending{}, ErrNoModel
+	}
+	return e.mender(task, breakage), nil
 }
 
 // rig is a fleet with an organisation of its own on a real Gitea. caulk reaches that through a proxy, which counts and can refuse.
@@ -168,6 +178,12 @@ func newRig(t *testing.T, settings string) *rig {
 
 func (r *rig) write(name, content string) {
 	must(r.T, disk.Write(filepath.Join(r.dir, name), []byte(content)))
+}
+
+func (r *rig) addSettings(line string) {
+	settings, err := os.ReadFile(r.settingsFile)
+	must(r.T, err)
+	r.write("config.yaml", string(settings)+line+"\n")
 }
 
 // advise says that a module is fixed in v1.0.1.
@@ -269,8 +285,8 @@ func (r *rig) notices(event string) int {
 }
 
 // serve runs a controller until the test ends.
-func (r *rig) serve(listener net.Listener) *Controller {
-	c, ended := r.controller(), make(chan error)
+func (r *rig) serve(c *Controller, listener net.Listener) *Controller {
+	ended := make(chan error)
 	go func() { ended <- c.Run(r.Context(), Duties{Schedule: true, Work: true, Listener: listener}) }()
 	r.Cleanup(func() { must(r.T, <-ended) })
 	return c
