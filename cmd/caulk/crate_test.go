@@ -46,7 +46,7 @@ func (commands) Crate(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Check(err)
 		}
 		ts.Check(errors.Join(archive.Close(), zipped.Close(), writeFile(filepath.Join(served, name+"-"+version), crate.Bytes())))
-		lines = fmt.Appendf(lines, `{"name":%q,"vers":%q,"deps":[%s],"features":{},"cksum":"%x","yanked":%t,"rust_version":%q}`+"\n",
+		lines = fmt.Appendf(lines, `{"name":%q,"vers":%q,"deps":[%s],"features":{},"cksum":"%x","yanked":%t,"rust_version":%q,"pubtime":"2020-02-02T00:00:00Z"}`+"\n",
 			name, version, strings.Join(listed, ","), sha256.Sum256(crate.Bytes()), *yanked, cmp.Or(*rust, "1.0"))
 	}
 	ts.Check(writeFile(index, lines))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -157,5 +158,15 @@ func TestReleasesKeepTheirFlavour(t *testing.T) {
 	early := strings.Fields("1.0-alpha-1 2.0.0.Beta2 5.0.0-M1 6.0.0.RC1 1.0-SNAPSHOT 2.9.0.pr3 2.0b4 6.0.0.CR1 23.0-rc1-jre")
 	if got := slices.DeleteFunc(slices.Concat(early, versions), func(v string) bool { return !isPrerelease(v) }); !slices.Equal(got, early) {
 		t.Errorf("the prereleases are %s", got)
+	}
+}
+
+func TestAReleasesDateIsThatOfItsPOM(t *testing.T) {
+	serve(t)
+	for version, want := range map[string]string{"1.2": "2020-03-03", "9": "0001-01-01"} {
+		at, err := Manager{Reader: maven.Reader{Presets: &preset.Source{}}}.Published(t.Context(), Group+":lib", version)
+		if got := at.Format(time.DateOnly); got != want || err != nil {
+			t.Errorf("%s: got %s, %v", version, got, err)
+		}
 	}
 }

@@ -74,6 +74,7 @@ func Serve(t testing.TB, artifacts map[string][]string) *httptest.Server {
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if content, served := files[r.URL.Path]; served {
+			w.Header().Set("Last-Modified", "Tue, 03 Mar 2020 00:00:00 GMT")
 			fmt.Fprint(w, content)
 		} else {
 			http.NotFound(w, r)
