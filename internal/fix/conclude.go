@@ -67,11 +67,20 @@ func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.
 			return err
 		}
 		if a.proof.Verdict == proof.Proven {
-			result.Fixed, result.Introduced, result.Notes = ownFindings(gone), ownFindings(brought), slices.Concat(result.Notes, a.Notes, j.beyondTheProof(result.Files))
+			result.Fixed, result.Introduced, result.Notes = ownFindings(gone), ownFindings(brought), slices.Concat(result.Notes, a.Notes, passedOver(a.Bumps), j.beyondTheProof(result.Files))
 			result.Unfixed = stillShipped(finding.Except(j.before.Findings, gone), gone)
 		}
 	}
 	return j.dir.Write(name, diff)
+}
+
+func passedOver(bumps []fixer.Bump) (notes []string) {
+	for _, b := range bumps {
+		if b.InsteadOf != "" {
+			notes = append(notes, fmt.Sprintf("%s goes to %s, since %s, the lowest with the fix, did not hold", b.Package, b.To, b.InsteadOf))
+		}
+	}
+	return notes
 }
 
 // stillShipped are the findings that the source is rid of, and its image is not.

@@ -152,18 +152,30 @@ func (s *search) retryTogether() error {
 	return nil
 }
 
-// tryAlternatives makes a failed upgrade in the other way that its fixer offered.
+// alternatives are the same upgrade in the other way that its fixer offered, and then its later patch release.
+func (s setback) alternatives() (others []fixer.Bump) {
+	if at := slices.IndexFunc(s.attempt.Alternatives, func(b fixer.Bump) bool { return b.Path == s.bump.Path && b.String() == s.bump.String() }); at >= 0 {
+		others = append(others, s.attempt.Alternatives[at])
+	}
+	if later := s.bump; later.Later != "" {
+		later.InsteadOf, later.To, later.Later = later.To, later.Later, ""
+		others = append(others, later)
+	}
+	return others
+}
+
 func (s *search) tryAlternatives() error {
 	for _, i := range s.rejected(true) {
-		failed, planned := s.setbacks[i][0], s.proposals[i]
-		at := slices.IndexFunc(failed.attempt.Alternatives, func(b fixer.Bump) bool { return b.Path == failed.bump.Path && b.String() == failed.bump.String() })
-		if at < 0 {
-			continue
+		planned := s.proposals[i]
+		for _, other := range s.setbacks[i][0].alternatives() {
+			s.proposals[i] = append(slices.Clip(s.proposals[i]), other)
+			if _, held, err := s.add([]int{i}, len(s.proposals[i])-1); err != nil {
+				return err
+			} else if held {
+				break
+			}
 		}
-		s.proposals[i] = append(slices.Clip(planned), failed.attempt.Alternatives[at])
-		if _, held, err := s.add([]int{i}, len(planned)); err != nil {
-			return err
-		} else if !held {
+		if _, held := s.held[i]; !held {
 			s.proposals[i] = planned
 		}
 	}

@@ -84,6 +84,17 @@ func TestNarrowing(t *testing.T) {
 	}
 }
 
+func TestALaterPatchReleaseComesBeforeALowerVersion(t *testing.T) {
+	for _, good := range [][]string{{"1.2.0", "1.2.5", "1.1.0"}, {"1.2.5", "1.1.0"}, {"1.1.0"}} {
+		outcome, err := narrow([]fixer.Proposal{{{To: "1.2.0", Later: "1.2.5"}, {To: "1.1.0"}}}, func(_ int, bumps []fixer.Bump) (attempt, error) {
+			return attempt{Bumps: bumps, proof: proof.Proof{Verdict: failsIf(!slices.Contains(good, bumps[0].To))}}, nil
+		})
+		if err != nil || outcome.proven.Bumps[0].To != good[0] {
+			t.Errorf("of %v, got %+v, %v", good, outcome.proven.Bumps, err)
+		}
+	}
+}
+
 func TestAFailedUpgradeIsMadeInTheOtherWayThatItsFixerOffers(t *testing.T) {
 	planned := fixer.Bump{Path: "package-lock.json", To: "2"}
 	other := planned

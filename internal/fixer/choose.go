@@ -3,6 +3,7 @@ package fixer
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/text"
@@ -32,13 +33,11 @@ func (p *Plan) Choose(c Choice) error {
 	var proposal Proposal
 	best := 0
 	for _, version := range c.Candidates {
-		found := c.At(version)
-		remaining := ids(found)
-		cleared := finding.Select(c.Wanted, func(f finding.Finding) bool { return !remaining[f.ID] })
+		cleared, brought := c.effectOf(version, present)
 		if len(cleared) <= best {
 			continue
 		}
-		obstacle, err := c.obstacle(version, cleared, finding.Select(found, func(f finding.Finding) bool { return !present[f.ID] }))
+		obstacle, err := c.obstacle(version, cleared, brought)
 		if err != nil {
 			return err
 		}
@@ -53,6 +52,7 @@ func (p *Plan) Choose(c Choice) error {
 		proposal = slices.Insert(proposal, 0, bump)
 	}
 	if proposal != nil {
+		proposal[0].Later = c.laterPatch(proposal[0], present)
 		p.Proposals = append(p.Proposals, proposal)
 	}
 	for _, f := range c.Wanted {
@@ -61,6 +61,33 @@ func (p *Plan) Choose(c Choice) error {
 		}
 	}
 	return nil
+}
+
+func (c Choice) effectOf(version string, present map[string]bool) (cleared, brought []finding.Finding) {
+	found := c.At(version)
+	remaining := ids(found)
+	return finding.Select(c.Wanted, func(f finding.Finding) bool { return !remaining[f.ID] }), finding.Select(found, func(f finding.Finding) bool { return !present[f.ID] })
+}
+
+// laterPatch is for the security release that came with a regression, which the next one mended.
+func (c Choice) laterPatch(bump Bump, present map[string]bool) string {
+	const mostAsked = 3
+	parts := strings.SplitAfterN(bump.To, ".", 3)
+	if len(parts) < 3 || bump.Package == GoRelease { // Go's own patch releases cost a download, and break nothing
+		return ""
+	}
+	later := slices.DeleteFunc(slices.Clone(c.Candidates[slices.Index(c.Candidates, bump.To)+1:]), func(version string) bool {
+		patch, isOfLine := strings.CutPrefix(version, parts[0]+parts[1])
+		return !isOfLine || strings.Contains(patch, "-")
+	})
+	for _, version := range slices.Backward(later[max(len(later)-mostAsked, 0):]) {
+		if cleared, brought := c.effectOf(version, present); slices.Equal(finding.IDs(cleared), bump.Clears) {
+			if obstacle, err := c.obstacle(version, cleared, brought); obstacle == "" && err == nil { // the plan stands without it
+				return version
+			}
+		}
+	}
+	return ""
 }
 
 func (c Choice) obstacle(version string, cleared, brought []finding.Finding) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -53,4 +54,19 @@ func TestChooseTakesTheLowestVersionThatClearsMost(t *testing.T) {
 			t.Fatalf("chose %q leaving %d, want %q leaving %d", got, len(plan.Unfixable), want, fewest)
 		}
 	})
+}
+
+func TestTheLaterPatchIsTheNewestOfItsLineThatWouldDoAsWell(t *testing.T) {
+	flaws := map[string][]finding.Finding{"1.1.0": {{ID: "OLD"}}, "1.1.4": {{ID: "NEW"}}, "1.1.5": {{ID: "OLD"}}}
+	for candidates, want := range map[string]string{"1.1.2 1.1.3 1.1.4 1.1.5": "1.1.3", "1.1.2 1.1.6": "1.1.2", "1.1.7-rc1 1.10.0 1.2.0": ""} {
+		var plan Plan
+		err := plan.Choose(Choice{
+			Bump: Bump{From: "1.1.0"}, Wanted: flaws["1.1.0"], Candidates: strings.Fields("1.1.1 " + candidates),
+			At: func(version string) []finding.Finding { return flaws[version] }, Ignored: func(finding.Finding) bool { return false },
+			Obstacle: func(version string) (string, error) { return map[string]string{"1.1.6": "is yanked"}[version], nil },
+		})
+		if got := plan.Proposals[0][0]; err != nil || got.To != "1.1.1" || got.Later != want {
+			t.Errorf("%s: got %+v, %v", candidates, got, err)
+		}
+	}
 }

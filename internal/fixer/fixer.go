@@ -24,6 +24,10 @@ type Bump struct {
 	Projects []string `json:"projects"`
 	From     string   `json:"from"`
 	To       string   `json:"to"`
+	// Later is the newest patch release of To that would do as well, to try if To fails.
+	Later string `json:"later,omitempty"`
+	// InsteadOf is the lower version that has failed.
+	InsteadOf string `json:"instead_of,omitempty"`
 	// Clears holds the IDs of the findings that the bump is for.
 	Clears []string `json:"clears"`
 	// Covers names those findings exactly, where they lie in other packages, as in a base image.
