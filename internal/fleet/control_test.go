@@ -129,7 +129,7 @@ func TestLostAnswersAndRateLimitsOpenNoSecondPullRequest(t *testing.T) {
 	}
 	r.intercept.Store(&intercept)
 	r.awaitState(r.serve(r.controller(), nil), store.Watching)
-	if pulls, commits := r.pulls("app"), r.count("~/app/pulls/1/commits", `"parents"`); pulls != 1 || commits != 1 || r.count("~/app/pulls/1", `"name":"security"`) != 1 {
+	if pulls, commits := r.pulls(), r.count("~/app/pulls/1/commits", `"parents"`); pulls != 1 || commits != 1 || r.count("~/app/pulls/1", `"name":"security"`) != 1 {
 		t.Errorf("%d pull requests, with %d commits", pulls, commits)
 	}
 }

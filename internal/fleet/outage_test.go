@@ -50,7 +50,10 @@ func TestAnOutageOfTheShelfLosesNoFix(t *testing.T) {
 	shaky := &shakyShelf{Backend: c.Shelf.Backend}
 	c.Shelf.Backend = shaky
 	change := r.awaitState(r.serve(c, nil), store.Watching)
-	if len(runs) != 2 || <-runs != <-runs || change.Attempt != 1 || !shaky.read.Load() || r.pulls("app") != 1 {
+	if len(runs) != 2 {
+		t.Fatalf("the fix was started %d times, want twice", len(runs))
+	}
+	if first, second := <-runs, <-runs; first != second || change.Attempt != 1 || !shaky.read.Load() || r.pulls() != 1 {
 		t.Errorf("want one run taken up again, and one pull request; got %+v", change)
 	}
 }

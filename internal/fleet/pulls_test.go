@@ -37,7 +37,7 @@ func TestAClosedPullRequestStaysClosedUntilTheFindingsChange(t *testing.T) {
 	r.quietCycle(store.Closed)
 
 	r.advise("GO-B", "example.com/b", "LOW")
-	if second := r.cycle(store.Closed, store.Watching)[1]; len(second.Fix.Clears) != 2 || r.pulls("app") != 2 {
+	if second := r.cycle(store.Closed, store.Watching)[1]; len(second.Fix.Clears) != 2 || r.pulls() != 2 {
 		t.Errorf("want a second pull request for both findings, got %+v", second.Fix)
 	}
 }
@@ -85,7 +85,7 @@ func TestAMovedBaseIsFixedAgainAlsoWhereForceIsForbidden(t *testing.T) {
 		r.cycle(store.Watching)
 		r.git("fetch", "origin", "caulk/fix")
 		parents, changed := strings.Fields(r.git("log", "-1", "--format=%P", "FETCH_HEAD")), r.git("diff", "--numstat", "main", "FETCH_HEAD")
-		if len(parents) != wantParents || parents[len(parents)-1] != r.git("rev-parse", "main") || changed != "1\t1\tgo.mod" || r.pulls("app") != 1 {
+		if len(parents) != wantParents || parents[len(parents)-1] != r.git("rev-parse", "main") || changed != "1\t1\tgo.mod" || r.pulls() != 1 {
 			t.Fatalf("round %d: the parents are %v, and it changes %q", i, parents, changed)
 		}
 		if i == 0 {

@@ -275,8 +275,8 @@ func (r *rig) count(path, what string) int {
 	return strings.Count(r.api(http.MethodGet, path, ""), what)
 }
 
-func (r *rig) pulls(repository string) int {
-	return r.count("~/"+repository+"/pulls?state=all", `"merge_base"`)
+func (r *rig) pulls() int {
+	return r.count("~/app/pulls?state=all", `"merge_base"`)
 }
 
 func (r *rig) notices(event string) int {
