@@ -48,6 +48,14 @@ func KeepLineEndings(original, edited []byte) []byte {
 // Plain returns data as tools write it: UTF-8, with LF and no byte-order mark.
 func Plain(data []byte) []byte { return bytes.ReplaceAll(Decode(data), []byte("\r\n"), []byte("\n")) }
 
+// DecodeLines is Decode for a file that is only read. Where carriage returns alone end its lines, they become line feeds.
+func DecodeLines(data []byte) []byte {
+	if data = Decode(data); bytes.Contains(data, []byte("\n")) {
+		return data
+	}
+	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+}
+
 // KeepForm gives edited, which is Plain, the line endings and UTF-8 byte-order mark that original had.
 func KeepForm(original, edited []byte) []byte {
 	edited = KeepLineEndings(Decode(original), edited)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,15 +77,12 @@ func readFile(name string) ([]byte, error) {
 	if unpacked, notPacked := gzip.NewReader(bytes.NewReader(data)); notPacked == nil {
 		data, err = config.ReadAll(unpacked, name, maxFileBytes)
 	}
-	return bytes.TrimSpace(text.Decode(data)), err
+	return bytes.TrimSpace(text.DecodeLines(data)), err
 }
 
 func (t Threats) parseKEV(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("{")) {
-		return eachRow(data, []string{"cveid"}, func(cells []string) error {
-			t.exploited[strings.ToUpper(cells[0])] = true
-			return nil
-		})
+		return eachRow(data, []string{"cveid"}, func(cells []string) error { return record(t.exploited, cells[0], true) })
 	}
 	var catalogue struct{ Vulnerabilities []struct{ CveID string } }
 	if err := json.Unmarshal(data, &catalogue); err != nil {
@@ -93,7 +91,9 @@ func (t Threats) parseKEV(data []byte) error {
 		return errors.New("it has no list of vulnerabilities")
 	}
 	for _, entry := range catalogue.Vulnerabilities {
-		t.exploited[strings.ToUpper(entry.CveID)] = true
+		if err := record(t.exploited, entry.CveID, true); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -104,21 +104,42 @@ func (t Threats) parseEPSS(data []byte) error {
 		if err != nil || !(chance >= 0 && chance <= 1) {
 			return fmt.Errorf("%.20q is not a number from 0 to 1", cells[1])
 		}
-		t.chance[strings.ToUpper(cells[0])] = chance
-		return nil
+		return record(t.chance, cells[0], chance)
 	})
+}
+
+var cveID = regexp.MustCompile(`^CVE-[0-9-]+$`)
+
+// record refuses a garbled ID, which would match no finding and so lower its urgency unseen.
+func record[V any](byID map[string]V, id string, value V) error {
+	upper := strings.ToUpper(strings.TrimSpace(id))
+	if !cveID.MatchString(upper) {
+		return fmt.Errorf("%.30q is not a CVE's ID", id)
+	}
+	byID[upper] = value
+	return nil
+}
+
+// separator is what stands beside a column's heading; spreadsheets also save with semicolons and tabs.
+func separator(data []byte, column string) rune {
+	beside := regexp.MustCompile(`(?i)([,;\t])[" ]*` + column + `\b|\b` + column + `[" ]*([,;\t])`)
+	if found := beside.FindSubmatch(data); found != nil {
+		return rune(slices.Concat(found[1], found[2])[0])
+	}
+	return ','
 }
 
 // eachRow gives the cells of some columns, from below the first row that names them all.
 func eachRow(data []byte, columns []string, take func(cells []string) error) error {
 	reader := csv.NewReader(bytes.NewReader(data))
 	reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = -1, true, true
+	reader.Comma = separator(data, columns[0])
 	positions, cells := []int{-1}, make([]string, len(columns))
 	for {
 		row, err := reader.Read()
 		switch hasHeading := slices.Min(positions) >= 0; {
 		case errors.Is(err, io.EOF) && !hasHeading:
-			return fmt.Errorf("no row names the columns %s, with commas between them", strings.Join(columns, " and "))
+			return fmt.Errorf("no row names the columns %s", strings.Join(columns, " and "))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -29,6 +29,7 @@ func TestOrder(t *testing.T) {
 	for kev, epss := range map[string]string{
 		`{"vulnerabilities": [{"cveID": "CVE-1"}]}`:              packed.String(),
 		text.BOM + "vendor,CVEID\r\n\"A, Inc.\", cve-1\r\n,\r\n": text.BOM + "EPSS,CVE\r\n0.5,cve-2\r\n0.01,cve-3\r\n",
+		"cveID;vendor\rCVE-1;A, Inc.\r":                          "epss\tcve\r0.5\tCVE-2\r0.01\tCVE-3\r",
 	} {
 		threats, err := read(t, kev, epss)
 		if err != nil {
@@ -48,7 +49,8 @@ func TestOrder(t *testing.T) {
 
 func TestAWrongFileIsRefused(t *testing.T) {
 	for want, files := range map[string][2]string{
-		"no list": {"{}", ""}, "columns cveid": {"<html>", ""}, "line 2": {"cveID", "cve,epss\nCVE-1,12%"}, "commas": {"cveID", "cve;epss\nCVE-1;0,5"},
+		"no list": {"{}", ""}, "columns cveid": {"<html>", ""}, "line 2": {"cveID", "cve,epss\nCVE-1,12%"}, "0,5": {"cveID", "cve;epss\nCVE-1;0,5"},
+		"line 3: \"<b>CVE-2\" is not": {"cveID\nCVE-1\n<b>CVE-2", ""},
 	} {
 		if _, err := read(t, files[0], files[1]); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -2,7 +2,6 @@
 package manifest
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path"
@@ -72,10 +71,7 @@ func (p Problem) String() string {
 // ReadFile returns a manifest's text as UTF-8, without a byte-order mark.
 func ReadFile(files tree.Tree, name string) ([]byte, error) {
 	data, err := files.Read(name, MaxFileBytes)
-	if data = text.Decode(data); !bytes.Contains(data, []byte("\n")) { // or a first comment would swallow all
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	return data, err
+	return text.DecodeLines(data), err
 }
 
 // IsSample reports whether a path lies among test data or other people's code,
