@@ -47,6 +47,8 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	endpoint := x.client.endpoint
 	x.sent = true
 	request.URL.RawQuery = x.client.base.RawQuery
+	// llama.cpp hangs up after a stream without saying so, and without TLS a new connection costs little.
+	request.Close = request.URL.Scheme == "http"
 	endpoint.Authorize(request.Header)
 	response, err := x.client.http.Do(request) //nolint:gosec // The operator chose the address.
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/caulk-project/caulk/internal/agent/model"
@@ -21,7 +22,9 @@ func serve(t *testing.T, provider model.Provider, handler http.HandlerFunc) mode
 }
 
 func streaming(events ...string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
+		// Closing with a request unread would reset the connection.
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, event := range events {
 			fmt.Fprintf(w, "%s\n\n", event)
@@ -120,6 +123,19 @@ func TestOutputBoundSwitchesOnce(t *testing.T) {
 	send(t, client, hello())
 	send(t, client, hello())
 	same(t, "requests with max_completion_tokens", bounds, []bool{false, true, true})
+}
+
+func TestServerThatAnswersOncePerConnection(t *testing.T) {
+	var answered sync.Map
+	client := model.New(serve(t, model.OpenAI, func(w http.ResponseWriter, r *http.Request) {
+		if _, again := answered.LoadOrStore(r.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler)
+		}
+		streaming(done)(w, r)
+	}))
+	for range 5 {
+		send(t, client, hello())
+	}
 }
 
 func TestWrongServers(t *testing.T) {
