@@ -68,7 +68,7 @@ func builds() []build {
 		{"ubsan", "clang -g -fsanitize=undefined bugs.c -o ubsan", stack, "", "add_up sum signed-integer-overflow add_up\nsecond_fault null null-pointer-use two_faults"},
 		{"msan", "clang -g -fsanitize=memory -fsanitize-memory-track-origins bugs.c -o msan", "", "", "branch_on_junk junk use-of-uninitialized-value branch_on_junk"},
 		{"tsan", "clang -g -fsanitize=thread bugs.c -o tsan", "", "", "race counter data-race bump"},
-		{"libfuzzer", "clang -g -fsanitize=address,fuzzer -DHARNESS bugs.c -o libfuzzer", "", "-timeout=1 bugs.c", `spin spin timeout spin
+		{"libfuzzer", "clang -g -fsanitize=address,fuzzer -DHARNESS bugs.c -o libfuzzer", "", "-timeout=1 -malloc_limit_mb=32 bugs.c", `spin spin timeout spin
 			hog hog out-of-memory hog
 			check_header header deadly-signal check_header
 			copy_title title heap-buffer-overflow copy_title

@@ -60,7 +60,7 @@ APART void branch_on_junk(void) { if (((char *)(sink = malloc(8)))[one] == 3) pu
 APART void *bump(void *unused) { counter++; return unused; }
 APART void race(void) { pthread_t a, b; pthread_create(&a, NULL, bump, NULL); pthread_create(&b, NULL, bump, NULL); pthread_join(a, NULL); pthread_join(b, NULL); }
 APART void spin(void) { while (one) {} }
-APART void hog(void) { sink = malloc(3000000000u); }
+APART void hog(void) { sink = malloc(64 << 20); }
 
 #define WAY(name) if (strcmp(way, #name) == 0) name()
 static void take(const char *way) {
