@@ -185,7 +185,11 @@ func (t tool) install() string {
 	case t.name == npm.NPM && t.lockfile == "":
 		return t.command("install", "--no-package-lock", "--ignore-scripts", "--loglevel=error")
 	case t.name == npm.NPM:
-		return t.command("ci", "--ignore-scripts", "--loglevel=error")
+		ci := t.command("ci", "--ignore-scripts", "--loglevel=error")
+		if t.isNPM6 { // its ci, unlike its install, cannot read a byte order mark
+			return `sed -i "1s/^$(printf '\357\273\277')//" package.json ` + t.lockfile + " && " + ci
+		}
+		return ci
 	case t.name == npm.PNPM:
 		return t.command("install", frozen("frozen-lockfile"), "--ignore-scripts", "--loglevel=error")
 	case t.berry == 2:
