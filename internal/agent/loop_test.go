@@ -80,7 +80,7 @@ func TestResumingPaysForNoFinishedTurn(t *testing.T) {
 
 func TestCompactionKeepsWithinTheContext(t *testing.T) {
 	forEachProvider(t, func(t *testing.T, provider model.Provider) {
-		r := newRig(t, provider, 8000, endless(1<<20))
+		r := newRig(t, provider, 8000, endless(64<<10))
 		o := r.find(r.team("    context: 8k\nagents: {limits: {agent: {turns: 40}}}"), "finder")
 		if o.Limit == nil || o.Limit.Name != "turns" || r.count("compacting") < 2 {
 			t.Fatalf("it %s, with %d compactions", o.Ending(), r.count("compacting"))
