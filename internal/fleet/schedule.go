@@ -65,6 +65,7 @@ func (c *Controller) step(ctx context.Context, isFirst, once bool) (isIdle bool,
 	if err = cmp.Or(workErr, err); err != nil {
 		return false, err
 	}
+	now = time.Now().Truncate(time.Millisecond) // what a job that has just ended woke is due after this step began
 	queued, err := c.queueLooks(ctx, now, cycle)
 	if isLooking = isLooking || queued; err != nil || isLooking && !surveyed.Equal(cycle) && now.Sub(cycle) < surveyPatience {
 		return false, err
