@@ -25,7 +25,8 @@ type bench struct {
 	caulk, advisories, repository string
 	scratch                       string
 	once                          bool
-	fleetSize                     int
+	fleetSize, inARow             int
+	levels                        string
 }
 
 func main() {
@@ -41,7 +42,9 @@ func main() {
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
 	flag.BoolVar(&b.once, "once", false, "take one sample of each measure of images, to see that it runs")
 	flag.IntVar(&b.fleetSize, "fleet", 500, "the repositories and images of the smaller fleet; the larger has ten times as many")
-	only := flag.String("only", "scan,image,sandbox,fix,remedies,triage,fuzz,fleet", "the benchmarks to run")
+	flag.IntVar(&b.inARow, "sandboxes", 200, "how many are started in a row, for leaks")
+	flag.StringVar(&b.levels, "levels", "container,gvisor,microvm", "the levels at which leaks are looked for")
+	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,fuzz,fleet", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -65,6 +68,7 @@ func (b *bench) run(names []string) (err error) {
 	for _, name := range names {
 		benchmark := map[string]func() error{
 			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz, "fleet": b.fleet,
+			"machines": b.machines, "downloads": b.downloads, "leaks": b.leaks,
 		}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)

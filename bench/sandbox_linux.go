@@ -13,7 +13,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 )
 
 const startRounds = 41
@@ -24,7 +24,7 @@ func (b *bench) sandbox() error {
 	if err := errors.Join(os.Mkdir(empty, 0o755), makeSnapshots(manager)); err != nil {
 		return err
 	}
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		contenders := []func() (sample, error){
 			func() (sample, error) {
 				return execute(empty, []string{"CAULK_HOME=" + filepath.Join(b.scratch, "start")}, false, b.caulk, "sandbox", "run", "--isolation", string(level), "--", "true")
@@ -43,7 +43,7 @@ func (b *bench) sandbox() error {
 		if err != nil {
 			return err
 		}
-		printTimes(fmt.Sprintf("start, run `true` and stop, against bare %s", level.Engine()), medians[2], medians[3], "1.5")
+		printTimes(fmt.Sprintf("start, run `true` and stop, against bare %s", manager.ProgramFor(level)), medians[2], medians[3], "1.5")
 		printTimes("the same as a whole `caulk sandbox run` process", medians[0], medians[3], "1.5")
 		if len(medians) > 4 {
 			printTimes("that process, against runc with no seccomp profile", medians[0], medians[4], "")
@@ -86,7 +86,7 @@ func (b *bench) bareRuntime(manager *sandbox.Manager, level sandbox.Level, confi
 		return nil, err
 	}
 	bundle := filepath.Join(b.scratch, fmt.Sprint("bare-", level, confined))
-	uid, gid := oci.Owner()
+	uid, gid := driver.Owner()
 	spec := &specs.Spec{
 		Version: "1.0.2", Root: &specs.Root{Path: "rootfs", Readonly: true},
 		Process: &specs.Process{Args: []string{"/usr/bin/true"}, Cwd: "/", NoNewPrivileges: true, Capabilities: &specs.LinuxCapabilities{}},
@@ -115,6 +115,6 @@ func (b *bench) bareRuntime(manager *sandbox.Manager, level sandbox.Level, confi
 		spec.Linux.Seccomp.Architectures = nil // as in caulk; more would slow the peer
 	}
 	config := filepath.Join(bundle, "config.json")
-	err = errors.Join(oci.MkdirOwned(bundle), oci.MkdirOwned(filepath.Join(bundle, "rootfs")), disk.WriteJSON(config, spec))
+	err = errors.Join(driver.MkdirOwned(bundle), driver.MkdirOwned(filepath.Join(bundle, "rootfs")), disk.WriteJSON(config, spec))
 	return append(command, "run", "--bundle", bundle, fmt.Sprintf("bare-%d", os.Getpid())), err
 }

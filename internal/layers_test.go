@@ -31,7 +31,8 @@ var withinALayer = map[string][]string{
 	"patch":   {"hunt"},
 	"eval":    {"fix", "hunt", "patch"},
 	"fuzz":    {"crash"},
-	"sandbox": {"egress", "gotool", "rusttool"},
+	"sandbox": {"egress", "gotool", "rusttool", "run"},
+	"git":     {"egress"},
 	"image":   {"sandbox", "egress", "config", "run", "dockerfile"},
 	"egress":  {"gotool", "rusttool", "javatool"},
 }

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/caulk-project/caulk/internal/agent/modeltest"
+	"github.com/caulk-project/caulk/internal/sandbox/docker/dockertest"
+	"github.com/caulk-project/caulk/internal/sandbox/vm"
 )
 
 // TestWithRealModules runs the scripts that use this machine's own module proxy.
@@ -75,3 +77,17 @@ func TestSlowScripts(t *testing.T) { runScripts(t, "testdata/slow") }
 
 // TestFleetAtScale plays the fleet's story again, with two workers on PostgreSQL and S3.
 func TestFleetAtScale(t *testing.T) { runScripts(t, copyScripts(t, "fleet.txtar"), "SCALE=yes") }
+
+// TestInVirtualMachines assembles them from this machine's own apt sources.
+func TestInVirtualMachines(t *testing.T) {
+	if _, err := exec.LookPath(vm.QEMUProgram); err != nil {
+		t.Skip(err)
+	}
+	runScripts(t, "testdata/vm")
+}
+
+// TestWithDocker is for a machine that has nothing else.
+func TestWithDocker(t *testing.T) {
+	dockertest.Start(t, 0)
+	t.Run("scripts", func(t *testing.T) { runScripts(t, "testdata/docker", "DOCKER_HOST="+os.Getenv("DOCKER_HOST")) })
+}

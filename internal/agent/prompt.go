@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -21,6 +22,9 @@ func (s *Session) prompt() string {
 	parts := []string{s.post.Prompt}
 	if submit, _ := s.tool(role.Submit); len(s.post.Tools) == 0 {
 		parts = append(parts, "# Your answer\nYou have no tools. Answer with one JSON object of this schema, and nothing after it:\n"+string(submit.Schema))
+	}
+	if len(s.post.Tools) > 0 && s.Isolation() == sandbox.MicroVM {
+		parts = append(parts, "# Docker\nYour sandbox has a Docker daemon of its own. It can pull Docker's official images and those that the repository's Dockerfiles name. Containers reach only what you can.")
 	}
 	if orders := s.team.Site.Settings.Orders.For(s.post.Name); orders != "" {
 		parts = append(parts, "# From the operator\n"+orders)

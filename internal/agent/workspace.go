@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -62,6 +63,9 @@ func (w *Workspace) open(ctx context.Context) error {
 	w.gate = egress.NewGate(s.post.policy, egress.HostNetwork(), s.team.LogEgress)
 	w.gate.Quota = s.countRequest
 	spec.Level, spec.Limits, spec.Gate = s.Isolation(), s.team.Limits, w.gate
+	if spec.Level == sandbox.MicroVM {
+		spec.Images = dockerfile.ImagesIn(w.place.Files)
+	}
 	spec.Shown, spec.Handler = w.lodger.Program, w.lodger.Handler
 	// Tests behave differently behind a proxy, and the guest's DNS serves what a role may reach.
 	spec.Env = slices.Concat(spec.Env, sandbox.NoProxyEnv(), []string{"CARGO_TARGET_DIR=/tmp/target", "CARGO_NET_OFFLINE=true", "PAGER=cat"})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,6 +27,7 @@ type app struct {
 	Streams
 	progress   *progress
 	configFile string
+	offline    bool
 	// show takes the events in place of progress, if it is set.
 	show run.Emit
 
@@ -35,6 +37,7 @@ type app struct {
 	afterError string
 	dirs       config.Dirs
 	settings   config.Operator
+	manager    *sandbox.Manager
 	// modules spares a long-lived process asking go for each repository.
 	modules *gotool.Modules
 }
@@ -49,6 +52,11 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 		if a.settings, err = config.LoadOperator(a.configFile, a.dirs); err != nil {
 			return err
 		}
+		a.offline = a.offline || a.settings.Offline
+		if err := cmp.Or(a.chooseDrivers(cmd), a.enforcePerimeter()); err != nil {
+			return err
+		}
+		a.sandboxes() // before any goroutine can ask for it
 		return do(cmd.Context(), args)
 	}
 }
@@ -62,17 +70,13 @@ func (a *app) emit() run.Emit {
 
 func (a *app) runs() run.Store { return run.Store{Dir: a.dirs.Runs()} }
 
-func (a *app) sandboxes() *sandbox.Manager {
-	return &sandbox.Manager{Dir: a.dirs.Sandboxes(), Programs: a.dirs.Programs()}
-}
-
 // library returns the folder that the user named, or else caulk's own records.
-func (a *app) library(folder string, offline bool) (*advisory.Library, error) {
+func (a *app) library(folder string, stored bool) (*advisory.Library, error) {
 	library := &advisory.Library{
 		Dir: a.dirs.Advisories(), IndexDir: a.dirs.Indexes(), StaleAfter: time.Duration(a.settings.Advisories.StaleAfter), Emit: a.emit(),
 	}
 	if folder == "" {
-		if !offline {
+		if !stored && !a.offline {
 			library.Sources = &advisory.Sources{Name: a.settings.Advisories.Source, URL: a.settings.Advisories.URL}
 		}
 		return library, nil

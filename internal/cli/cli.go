@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/doctor/conformance"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/guest"
@@ -45,6 +46,9 @@ type Streams struct {
 func Main(args []string) int {
 	if len(args) > 0 && args[0] == wire.GuestCommand {
 		return guest.Main()
+	}
+	if len(args) > 0 && args[0] == conformance.Command {
+		return conformance.Main(args[1:])
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -101,6 +105,7 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "the operator's settings `file` (default: config.yaml in caulk's config directory)")
+	root.PersistentFlags().BoolVar(&a.offline, "offline", false, "reach no public address: use stored advisories, and mirrors and models on your own network")
 	root.AddCommand(
 		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
 		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(), a.evalCommand(),

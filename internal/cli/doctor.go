@@ -20,11 +20,12 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Try each sandbox level, and say how to mend what is missing",
 		Args:  cobra.NoArgs,
 	}
-	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level")
+	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level (default: container, gvisor, and microvm if the settings ask for it)")
+	deep := cmd.Flags().Bool("deep", false, "also check every sandbox guarantee, against servers of caulk's own on loopback")
 	with := cmd.Flags().StringSlice("with", nil, "also require these `tools`: clang, for hunting in C, C++ and Rust; buildah, for Dockerfiles")
 	install := cmd.Flags().Bool("install", false, "install what is missing, saying first what will be run")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
-		d := doctor.Doctor{Manager: a.sandboxes(), Levels: sandbox.Levels()}
+		d := doctor.Doctor{Manager: a.sandboxes(), Levels: a.levelsInUse(), Deep: *deep, Emit: a.emit()}
 		for _, tool := range *with {
 			switch strings.ToLower(tool) {
 			case "clang":
@@ -54,6 +55,18 @@ func (a *app) doctorCommand() *cobra.Command {
 		return a.presentChecks(checks, format)
 	})
 	return cmd
+}
+
+// levelsInUse leaves virtual machines out unless they are asked for: the first one takes a download.
+func (a *app) levelsInUse() []sandbox.Level {
+	named := []string{a.settings.Isolation}
+	for _, role := range a.settings.Agents.Roles {
+		named = append(named, role.Isolation)
+	}
+	if slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, string(sandbox.MicroVM)) }) {
+		return sandbox.Levels()
+	}
+	return sandbox.ContainerLevels()
 }
 
 func (a *app) presentChecks(checks []doctor.Check, format *choice) error {

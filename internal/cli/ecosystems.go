@@ -30,10 +30,7 @@ func (a *app) languages(presets *preset.Source) []language.Language {
 }
 
 // presets starts from the operator's egress rules.
-func (a *app) presets(ctx context.Context, flags *egressFlags, offline bool) (*preset.Source, error) {
-	if offline {
-		return &preset.Source{Offline: true}, nil
-	}
+func (a *app) presets(ctx context.Context, flags *egressFlags) (*preset.Source, error) {
 	access, err := flags.access(ctx, a.settings.Egress)
 	return &preset.Source{Base: access, CacheDir: a.dirs.Downloads(), Has: slices.Concat(flags.Presets, a.settings.Egress.Presets)}, err
 }

@@ -171,7 +171,7 @@ func (a *app) goBoxes(ctx context.Context, env gotool.Env, flags *egressFlags) (
 	if env.Version == "" {
 		return gobox.Boxes{}, gotool.ErrNoGo
 	}
-	presets, err := a.presets(ctx, flags, false)
+	presets, err := a.presets(ctx, flags)
 	if err != nil {
 		return gobox.Boxes{}, err
 	}
@@ -188,7 +188,7 @@ func (a *app) goBoxesWith(env gotool.Env, presets *preset.Source) (boxes gobox.B
 }
 
 func (a *app) fixPipeline(ctx context.Context, modules gotool.Modules, advisories string, flags *egressFlags) (fix.Pipeline, error) {
-	presets, err := a.presets(ctx, flags, false)
+	presets, err := a.presets(ctx, flags)
 	if err != nil {
 		return fix.Pipeline{}, err
 	}

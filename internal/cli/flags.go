@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,9 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/egress"
-	"github.com/caulk-project/caulk/internal/egress/preset"
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
@@ -64,7 +60,8 @@ func (c *choice) severity() finding.Severity {
 }
 
 func isolationFlag(cmd *cobra.Command, usage string) *choice {
-	return choiceFlag(cmd, "isolation", "", usage, string(sandbox.Container), string(sandbox.GVisor))
+	choiceFlag(cmd, "driver", "", "what runs the sandboxes (default: oci on Linux and docker elsewhere; qemu for microvm)", slices.Concat(sandbox.ContainerDrivers(), sandbox.MachineDrivers())...)
+	return choiceFlag(cmd, "isolation", "", usage, string(sandbox.Container), string(sandbox.GVisor), string(sandbox.MicroVM))
 }
 
 // sandboxFlags choose a sandbox's level and limits.
@@ -91,49 +88,4 @@ func sandboxLimits(l config.Limits) sandbox.Limits {
 func (f *sandboxFlags) resolve(settings config.Operator) (sandbox.Level, sandbox.Limits, error) {
 	level, err := sandbox.ParseLevel(cmp.Or(f.isolation.value, settings.Isolation))
 	return level, sandboxLimits(f.limits).Or(sandboxLimits(settings.Limits)), err
-}
-
-// egressFlags add to the operator's egress settings.
-type egressFlags struct{ config.Egress }
-
-func addEgressFlags(cmd *cobra.Command) *egressFlags {
-	f := &egressFlags{}
-	cmd.Flags().StringArrayVar(&f.Allow, "allow", nil, "let sandboxes reach `HOST:PORT`; also *.DOMAIN:PORT and CIDR:PORT (repeatable)")
-	cmd.Flags().StringArrayVar(&f.Deny, "deny", nil, "refuse `HOST[:PORT]` whatever allows it (repeatable)")
-	cmd.Flags().StringSliceVar(&f.Presets, "preset", nil, "allow the registries that a `tool` is set up to use: "+strings.Join(preset.Names(), ", "))
-	return f
-}
-
-// access builds the one policy that both sandboxes and `policy explain` use.
-func (f *egressFlags) access(ctx context.Context, settings config.Egress) (preset.Access, error) {
-	var access preset.Access
-	for _, list := range []struct {
-		source string
-		rules  []string
-		parse  func(rule, source string) (egress.Rule, error)
-		into   *[]egress.Rule
-	}{
-		{"--allow", f.Allow, egress.ParseAllow, &access.Policy.Allow},
-		{"egress.allow", settings.Allow, egress.ParseAllow, &access.Policy.Allow},
-		{"--deny", f.Deny, egress.ParseDeny, &access.Policy.Deny},
-		{"egress.deny", settings.Deny, egress.ParseDeny, &access.Policy.Deny},
-	} {
-		for _, written := range list.rules {
-			rule, err := list.parse(written, list.source)
-			if err != nil {
-				return access, fault.Input("%s: %w", list.source, err)
-			}
-			*list.into = append(*list.into, rule)
-		}
-	}
-	// A mirror that go is set up to use counts as named, however it is allowed.
-	if configured := (preset.Access{}); access.Policy.HasNameRule() && configured.Add(ctx, "go") == nil {
-		access.Policy.Named = configured.Policy.Named
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(settings.Presets, f.Presets)))) {
-		if err := access.Add(ctx, name); err != nil {
-			return access, err
-		}
-	}
-	return access, nil
 }

@@ -34,7 +34,7 @@ indexes that nothing uses. A run at work, or one placed with --out, is never rem
 	}
 	format, age := formatFlag(cmd), config.Duration(30*24*time.Hour)
 	cmd.Flags().Var(&age, "older-than", "remove runs that have not changed for this long")
-	caches := cmd.Flags().Bool("caches", false, "also remove downloaded modules, roots and repositories, and advisory indexes")
+	caches := cmd.Flags().Bool("caches", false, "also remove downloaded modules, roots, virtual machines and repositories, and advisory indexes")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
 		removed, err := a.collect(ctx, time.Duration(age), *caches)
 		if err != nil {
@@ -89,6 +89,6 @@ func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (coll
 	}
 	removed.Caches = true
 	_, rootsErr := manager.RemoveRoots()
-	return removed, errors.Join(err, rootsErr, disk.RemoveAll(a.dirs.Mirrors()), disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()),
+	return removed, errors.Join(err, rootsErr, manager.RemoveMachines(ctx), disk.RemoveAll(a.dirs.Mirrors()), disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()),
 		disk.RemoveAll(a.dirs.POMs()), disk.RemoveAll(a.dirs.Downloads()), disk.RemoveAll(a.dirs.Layers()), disk.RemoveAll(a.dirs.Blobs()))
 }

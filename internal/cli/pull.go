@@ -168,7 +168,7 @@ func (a *app) openScanner(ctx context.Context, dir string, library *advisory.Lib
 	if err != nil {
 		return scan.Scanner{}, tree.Tree{}, err
 	}
-	presets, err := a.presets(ctx, &egressFlags{}, false)
+	presets, err := a.presets(ctx, &egressFlags{})
 	return a.scanner(t.options, library, presets), t.files, err
 }
 

@@ -67,7 +67,7 @@ func (a *app) explain(ctx context.Context, dir *run.Dir, models *modelFlags, bug
 	if err != nil {
 		return report.Hunt{}, err
 	}
-	request.BuildIsolation, request.Isolation = sandbox.Stronger(level, request.BuildIsolation), hunt.Floor
+	request.BuildIsolation, request.Isolation = sandbox.Stronger(level, request.BuildIsolation), sandbox.Stronger(level, hunt.Floor)
 	if err := a.runs().Claim(ctx, dir); err != nil {
 		return report.Hunt{}, err
 	}

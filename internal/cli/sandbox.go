@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/report"
@@ -36,6 +38,13 @@ type sandboxRunFlags struct {
 	egressLog string
 }
 
+func addSandboxRunFlags(cmd *cobra.Command) *sandboxRunFlags {
+	cmd.Flags().SetInterspersed(false)
+	f := &sandboxRunFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), root: addRootFlags(cmd)}
+	cmd.Flags().StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)")
+	return f
+}
+
 func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
@@ -45,15 +54,13 @@ ignored files or untracked .env files. It has no network unless allowed one, and
 nothing that it writes comes back.
 
 The exit status is the command's: 124 after the time limit, 137 after another.`,
-		Example: "  caulk sandbox run --preset go -- go test ./...\n  caulk sandbox run --isolation gvisor --memory 512MiB -- ./untrusted",
+		Example: "  caulk sandbox run --preset go -- go test ./...\n  caulk sandbox run --isolation gvisor --memory 512MiB -- ./untrusted\n  caulk sandbox run --isolation microvm -- docker build .",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	cmd.Flags().SetInterspersed(false)
-	f := &sandboxRunFlags{sandbox: addSandboxFlags(cmd), egress: addEgressFlags(cmd), root: addRootFlags(cmd)}
-	cmd.Flags().StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)")
+	f := addSandboxRunFlags(cmd)
 	cmd.Flags().StringVar(&f.egressLog, "egress-log", "", "append each egress decision to this `file`, as a line of JSON")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		err := a.runInSandbox(ctx, args, f)
+		err := a.sandboxRun(ctx, args, f)
 		limit, reached := errors.AsType[sandbox.LimitError](err)
 		if !reached {
 			return err
@@ -67,11 +74,7 @@ The exit status is the command's: 124 after the time limit, 137 after another.`,
 	return group("sandbox", "Use a sandbox directly", cmd)
 }
 
-func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlags) error {
-	level, limits, err := f.sandbox.resolve(a.settings)
-	if err != nil {
-		return err
-	}
+func (a *app) sandboxRun(ctx context.Context, args []string, f *sandboxRunFlags) error {
 	access, err := f.egress.access(ctx, a.settings.Egress)
 	if err != nil {
 		return err
@@ -85,7 +88,20 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 		defer log.Close()
 		keep = func(d egress.Decision) { _ = json.NewEncoder(log).Encode(d) }
 	}
-	gate := egress.NewGate(access.Policy, egress.HostNetwork(), egress.Journal(keep, func(message string) { a.emit().Warnf("%s", message) }))
+	return a.runInSandbox(ctx, args, f, access, keep, a.Out)
+}
+
+// runInSandbox returns the command's exitStatus.
+func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlags, access preset.Access, keep func(egress.Decision), stdout io.Writer) error {
+	level, limits, err := f.sandbox.resolve(a.settings)
+	if err != nil {
+		return err
+	}
+	gate := egress.NewGate(access.Policy, egress.HostNetwork(), egress.Journal(keep, func(message string) {
+		if !access.Policy.Learning { // which lists them at the end
+			a.emit().Warnf("%s", message)
+		}
+	}))
 	defer gate.Close()
 	roots := a.roots(access)
 	roots.Level, roots.Limits, roots.LogEgress = level, limits, egress.Journal(keep, func(string) {}) // a refusal shows in the error
@@ -97,10 +113,15 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 	}
 	here, _ := os.Getwd() // listing it reports a failure
 	rust := slices.ContainsFunc(slices.Concat(a.settings.Egress.Presets, f.egress.Presets), func(name string) bool { return strings.EqualFold(name, "cargo") })
-	box, err := a.sandboxes().Start(ctx, sandbox.Spec{
+	spec := sandbox.Spec{
 		Name: here, Level: level, Limits: limits, Root: root, Gate: gate, Env: append(access.Env, f.env...),
 		Rust: rust || args[0] == "cargo" || args[0] == "rustc",
-	})
+	}
+	if level == sandbox.MicroVM {
+		files, _ := list() // a failure is reported below
+		spec.Images = dockerfile.ImagesIn(files)
+	}
+	box, err := a.sandboxes().Start(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -112,7 +133,7 @@ func (a *app) runInSandbox(ctx context.Context, args []string, f *sandboxRunFlag
 	if err := box.Put(files.Edits()); err != nil {
 		return err
 	}
-	status, err := box.Exec(sandbox.Command{Args: args, Stdin: unlessTerminal(a.In), Stdout: inert(a.Out), Stderr: inert(a.Err)})
+	status, err := box.Exec(sandbox.Command{Args: args, Stdin: unlessTerminal(a.In), Stdout: inert(stdout), Stderr: inert(a.Err)})
 	if err != nil {
 		return err
 	}

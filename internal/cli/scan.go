@@ -67,12 +67,12 @@ func (a *app) openTarget(ctx context.Context, args []string, flags *targetFlags)
 }
 
 type scanFlags struct {
-	target                                    *targetFlags
-	sandbox                                   *sandboxFlags
-	egress                                    egressFlags
-	format, failOn                            *choice
-	platform, base                            string
-	reachability, reachableOnly, all, offline bool
+	target                           *targetFlags
+	sandbox                          *sandboxFlags
+	egress                           egressFlags
+	format, failOn                   *choice
+	platform, base                   string
+	reachability, reachableOnly, all bool
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -105,9 +105,6 @@ Files are recognised by their content, and - is standard input.`,
 	cmd.Flags().BoolVar(&f.reachability, "reachability", false, "say whether each vulnerable Go symbol is called (uses a sandbox)")
 	cmd.Flags().BoolVar(&f.reachableOnly, "fail-on-reachable", false, "as --reachability, and do not fail for code that is never called")
 	cmd.Flags().BoolVar(&f.all, "all", false, "list every finding in Go itself and in an OS package, not only the first few")
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "use only stored advisories, cached manifests and images on disk")
-	cmd.MarkFlagsMutuallyExclusive("offline", "reachability")
-	cmd.MarkFlagsMutuallyExclusive("offline", "fail-on-reachable")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.scan(ctx, append(args, ".")[0], f) })
 	return cmd
 }
@@ -126,7 +123,7 @@ func (a *app) scan(ctx context.Context, written string, f *scanFlags) error {
 	if err != nil {
 		return err
 	}
-	library, err := a.library(f.target.advisories, f.offline)
+	library, err := a.library(f.target.advisories, false)
 	if err != nil {
 		return err
 	}
@@ -170,8 +167,7 @@ func (a *app) scanDirectory(ctx context.Context, dir string, library *advisory.L
 	if err != nil {
 		return scanned{}, err
 	}
-	t.modules.Offline = f.offline
-	presets, err := a.presets(ctx, &f.egress, f.offline)
+	presets, err := a.presets(ctx, &f.egress)
 	if err != nil {
 		return scanned{}, err
 	}

@@ -22,9 +22,6 @@ func (a *app) openImage(ctx context.Context, kind targetKind, name, platform str
 	if kind != remoteImage {
 		return image.OpenLocal(name, platform)
 	}
-	if f.offline {
-		return image.Image{}, fault.Input("%s is in a registry; leave out --offline, or name an archive of it", name)
-	}
 	access, err := f.egress.access(ctx, a.settings.Egress)
 	if err != nil {
 		return image.Image{}, err

@@ -17,6 +17,10 @@ import (
 type Operator struct {
 	Version    int        `yaml:"version"`
 	Isolation  string     `yaml:"isolation"`
+	Containers Containers `yaml:"containers"`
+	MicroVM    MicroVM    `yaml:"microvm"`
+	// Offline keeps caulk and its sandboxes from every public address.
+	Offline    bool       `yaml:"offline"`
 	Egress     Egress     `yaml:"egress"`
 	Limits     Limits     `yaml:"limits"`
 	Advisories Advisories `yaml:"advisories"`
@@ -45,6 +49,33 @@ type Egress struct {
 	Allow   []string `yaml:"allow"`
 	Deny    []string `yaml:"deny"`
 	Presets []string `yaml:"presets"`
+	// Inspect ends TLS at the gate, which then lets sandboxes only read the presets' registries.
+	Inspect    bool             `yaml:"inspect"`
+	Controller ControllerEgress `yaml:"controller"`
+}
+
+// ControllerEgress names what caulk itself may and may not reach.
+type ControllerEgress struct {
+	Allow []string `yaml:"allow"`
+	Deny  []string `yaml:"deny"`
+}
+
+// Containers says what runs the container and gvisor levels.
+type Containers struct {
+	Driver string `yaml:"driver"`
+	// System is the image that stands in for the host's system.
+	System string `yaml:"system"`
+}
+
+// MicroVM says how virtual machines are made.
+type MicroVM struct {
+	Driver  string `yaml:"driver"`
+	Kernel  string `yaml:"kernel"`
+	Modules string `yaml:"modules"`
+	Tools   string `yaml:"tools"`
+	CPUs    uint8  `yaml:"cpus"`
+	// Images are patterns for what a machine's Docker daemon may pull, besides Docker's library and what the repository's Dockerfiles name.
+	Images []string `yaml:"images"`
 }
 
 // Limits bound each sandbox. A zero field takes the default.
@@ -93,6 +124,9 @@ func LoadOperator(file string, dirs Dirs) (Operator, error) {
 	for i, name := range settings.VEX {
 		settings.VEX[i] = settings.path(name)
 	}
+	for _, name := range []*string{&settings.MicroVM.Kernel, &settings.MicroVM.Modules, &settings.MicroVM.Tools} {
+		*name = settings.path(*name)
+	}
 	for name, model := range settings.Models {
 		model.Key.File = settings.path(model.Key.File)
 		for header, value := range model.Headers {
@@ -123,6 +157,11 @@ func (o *Operator) check() error {
 	for _, pattern := range o.ProtectedPaths {
 		if !doublestar.ValidatePattern(pattern) {
 			return fault.Input("%s: protected_paths: %q is not a valid pattern; write it like deploy/**", o.File, pattern)
+		}
+	}
+	for _, pattern := range o.MicroVM.Images {
+		if !doublestar.ValidatePattern(pattern) {
+			return fault.Input("%s: microvm.images: %q is not a valid pattern; write it like registry.example.com/team/**", o.File, pattern)
 		}
 	}
 	for i := range o.Repositories {

@@ -204,6 +204,20 @@ type Image struct {
 	*Instruction
 }
 
+func (s *Stage) images() (images []Image) {
+	if s.Parent == nil && !s.IsScratch() {
+		images = append(images, Image{s.Base, s.Platform, s.Instructions[0]})
+	}
+	for _, in := range s.Instructions {
+		for _, source := range in.Sources {
+			if source.Stage == nil && source.Name.String() != "scratch" {
+				images = append(images, Image{source.Name, "", in})
+			}
+		}
+	}
+	return images
+}
+
 // Images returns every image that a build of target reads, once for each mention.
 func (f *File) Images(target string) ([]Image, error) {
 	stages, err := f.Needed(target)
@@ -212,16 +226,7 @@ func (f *File) Images(target string) ([]Image, error) {
 	}
 	var images []Image
 	for _, stage := range stages {
-		if stage.Parent == nil && !stage.IsScratch() {
-			images = append(images, Image{stage.Base, stage.Platform, stage.Instructions[0]})
-		}
-		for _, in := range stage.Instructions {
-			for _, source := range in.Sources {
-				if source.Stage == nil && source.Name.String() != "scratch" {
-					images = append(images, Image{source.Name, "", in})
-				}
-			}
-		}
+		images = append(images, stage.images()...)
 	}
 	for _, image := range images {
 		if ref := image.Ref.String(); ref == "" || !image.Ref.Known() || strings.HasSuffix(ref, ":") || strings.HasPrefix(ref, "/") {

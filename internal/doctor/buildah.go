@@ -42,5 +42,5 @@ func tryBuilding(ctx context.Context, builder build.Builder) (version string, _ 
 		return "", err
 	}
 	defer built.Close()
-	return built.Buildah, nil
+	return built.Version, nil
 }

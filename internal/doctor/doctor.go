@@ -13,7 +13,10 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/sandbox/vm/kit"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -36,6 +39,10 @@ type Doctor struct {
 	Levels  []sandbox.Level
 	// Clang asks for the tools that hunting in C, C++ and Rust needs.
 	Clang bool
+	// Deep checks every guarantee at each level that works.
+	Deep bool
+	// Emit reports progress. It may be nil.
+	Emit run.Emit
 	// Buildah makes it a failure that Dockerfiles cannot be built.
 	Buildah bool
 }
@@ -44,9 +51,12 @@ type Doctor struct {
 func (d Doctor) Examine(ctx context.Context) []Check {
 	checks := []Check{checkGo(ctx), checkGit(ctx)}
 	for _, level := range d.Levels {
-		checks = append(checks, d.checkLevel(ctx, level))
+		check := d.checkLevel(ctx, level)
+		if checks = append(checks, check); check.OK && d.Deep {
+			checks = append(checks, d.checkGuarantees(ctx, level)...)
+		}
 	}
-	if runtime.GOOS == "linux" || d.Buildah {
+	if runtime.GOOS == "linux" && d.Levels[0] != sandbox.MicroVM || d.Buildah {
 		check := d.checkBuildah(ctx)
 		if check.Optional = !d.Buildah; check.Optional {
 			check.install = nil
@@ -80,27 +90,46 @@ func checkGit(ctx context.Context) Check {
 	return Check{Name: "git", OK: true, Detail: strings.TrimSpace(strings.TrimPrefix(string(out), "git version "))}
 }
 
+// installFor returns what installs a level's program, if caulk knows how.
+func (d Doctor) installFor(level sandbox.Level) []installStep {
+	switch name := d.Manager.Driver(level); {
+	case runtime.GOOS != "linux":
+	case name == sandbox.QEMU && runtime.GOARCH == "amd64":
+		return systemPackages("qemu-system-x86 e2fsprogs", "qemu-system-x86 e2fsprogs")
+	case name == sandbox.OCI && level == sandbox.GVisor:
+		return buildRunsc(d.Manager.Programs)
+	case name == sandbox.OCI:
+		return systemPackage("runc")
+	}
+	return nil
+}
+
 func (d Doctor) checkLevel(ctx context.Context, level sandbox.Level) Check {
-	check := Check{Name: string(level)}
-	if runtime.GOOS != "linux" {
-		check.Detail, check.Remedy = "sandboxes need Linux", "run `caulk fix` on a Linux machine; `caulk scan` works here"
-		return check
-	}
-	install := systemPackage("runc")
-	if level == sandbox.GVisor {
-		install = buildRunsc(d.Manager.Programs)
-	}
+	check, install := Check{Name: string(level)}, d.installFor(level)
 	program, err := d.Manager.FindEngine(level)
+	if level == sandbox.MicroVM && err == nil {
+		_, err = kit.FindFormatter()
+	}
 	if err != nil {
-		check.Detail = level.Engine() + " is not installed"
-		return withInstall(check, install)
+		if check.Detail, check.Remedy, _ = strings.Cut(err.Error(), "; "); install != nil {
+			check = withInstall(check, install)
+		}
+		if level == sandbox.MicroVM {
+			check.Remedy = strings.Replace(check.Remedy, "--install`", "--install --isolation microvm`", 1)
+		}
+		return check
 	}
 	memory, err := d.exercise(ctx, level)
 	if err == nil {
-		check.OK, check.Detail = true, fmt.Sprintf("%s %s; %s", program, d.Manager.EngineVersion(ctx, level), memory)
+		_, version := d.Manager.Engine(ctx, level)
+		check.OK, check.Detail = true, fmt.Sprintf("%s %s; %s", program, version, memory)
 		return check
 	}
 	check.Detail = strings.TrimSuffix(err.Error(), "\n"+sandbox.DoctorAdvice)
+	if d.Manager.Driver(level) != sandbox.OCI { // their errors have the next step
+		check.Detail, check.Remedy, _ = strings.Cut(check.Detail, "; ")
+		return check
+	}
 	if check.Remedy = kernelRemedy(check.Detail, d.Manager.Dir); check.Remedy != "" {
 		return check
 	}
@@ -116,7 +145,7 @@ func (d Doctor) exercise(ctx context.Context, level sandbox.Level) (memory strin
 	snapshot := sandbox.Snapshot(fmt.Sprintf("doctor-%d", os.Getpid()))
 	defer func() { _ = d.Manager.RemoveSnapshot(snapshot) }()
 	use := func(from sandbox.Snapshot, line string, then func(*sandbox.Sandbox) error) error {
-		box, err := d.Manager.Start(ctx, sandbox.Spec{Level: level, From: from, Limits: sandbox.Limits{Timeout: time.Minute}})
+		box, err := d.Manager.Start(ctx, sandbox.Spec{Level: level, From: from, Limits: sandbox.Limits{Timeout: 5 * time.Minute}})
 		if err != nil {
 			return err
 		}
@@ -132,10 +161,15 @@ func (d Doctor) exercise(ctx context.Context, level sandbox.Level) (memory strin
 	if err := use("", "cp /bin/sh sh; ./sh -c true; ls -l >/dev/null", func(box *sandbox.Sandbox) error { return box.SaveAs(snapshot) }); err != nil {
 		return "", err
 	}
-	err = use(snapshot, "rm sh; touch new", func(box *sandbox.Sandbox) error {
-		if memory = "a cgroup limits memory"; box.MemoryEnforcement() != "cgroup" {
-			memory = "memory is watched from the host, as there is no cgroup to write"
-		}
+	line := "rm sh; touch new"
+	if level == sandbox.MicroVM {
+		line += "; docker version >/dev/null"
+	}
+	err = use(snapshot, line, func(box *sandbox.Sandbox) error {
+		memory = map[string]string{
+			driver.ByCgroup: "a cgroup limits memory", driver.ByMachine: "Docker runs inside",
+			driver.ByWatching: "memory is watched from the host, as there is no cgroup to write",
+		}[box.MemoryEnforcement()]
 		return nil
 	})
 	return memory, err

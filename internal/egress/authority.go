@@ -9,34 +9,48 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"sync"
 	"time"
 )
 
 // authorityLife outlasts any sandbox. The key itself ends with the gate.
 const authorityLife = 7 * 24 * time.Hour
 
-// authority vouches for a gate where it ends TLS. It has signed for all its
-// hosts when it is made, and keeps no key to sign with again.
+// authority vouches for a gate where it ends TLS. Its key is never written anywhere.
 type authority struct {
-	pem    []byte
-	leaves map[Host]tls.Certificate
+	pem  []byte
+	root tls.Certificate
+
+	mu     sync.Mutex
+	leaves map[Host]*tls.Certificate
 }
 
-func newAuthority(hosts []Host) (*authority, error) {
+// newAuthority returns one that is valid only for the hosts of some rules, or without any for all.
+func newAuthority(hosts []Rule) (*authority, error) {
 	template := certificate("caulk sandbox authority")
 	template.IsCA, template.MaxPathLenZero, template.KeyUsage = true, true, x509.KeyUsageCertSign
-	constrain(template, hosts)
+	if len(hosts) > 0 {
+		constrain(template, hosts)
+	}
 	root, err := issue(template, nil)
 	if err != nil {
 		return nil, err
 	}
-	a := &authority{pem: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Leaf.Raw}), leaves: map[Host]tls.Certificate{}}
-	for _, host := range hosts {
-		if a.leaves[host], err = issue(serverCertificate(host), &root); err != nil {
-			return nil, err
-		}
+	return &authority{pem: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Leaf.Raw}), root: root, leaves: map[Host]*tls.Certificate{}}, nil
+}
+
+func (a *authority) leaf(host Host) (*tls.Certificate, error) {
+	const mostKept = 1024
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if known := a.leaves[host]; known != nil {
+		return known, nil
 	}
-	return a, nil
+	leaf, err := issue(serverCertificate(host), &a.root)
+	if err == nil && len(a.leaves) < mostKept {
+		a.leaves[host] = &leaf
+	}
+	return &leaf, err
 }
 
 func certificate(name string) *x509.Certificate {
@@ -56,10 +70,10 @@ func serverCertificate(host Host) *x509.Certificate {
 }
 
 // constrain limits an authority to hosts. A kind of name that is not listed would be free.
-func constrain(c *x509.Certificate, hosts []Host) {
+func constrain(c *x509.Certificate, hosts []Rule) {
 	for _, host := range hosts {
-		if bits := host.addr.BitLen(); bits > 0 {
-			c.PermittedIPRanges = append(c.PermittedIPRanges, &net.IPNet{IP: host.addr.AsSlice(), Mask: net.CIDRMask(bits, bits)})
+		if addr := host.prefix.Addr(); host.prefix.IsValid() {
+			c.PermittedIPRanges = append(c.PermittedIPRanges, &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(host.prefix.Bits(), addr.BitLen())})
 		} else {
 			c.PermittedDNSDomains = append(c.PermittedDNSDomains, host.name)
 		}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -77,6 +78,9 @@ func newGate(policy Policy, network Network, log func(Decision)) *Gate {
 // Policy returns what the gate enforces.
 func (g *Gate) Policy() Policy { return g.policy }
 
+// Log keeps a decision that was made for the gate's sandbox elsewhere.
+func (g *Gate) Log(decision Decision) { g.record(decision) }
+
 // Close drops the gate's idle connections.
 func (g *Gate) Close() {
 	for _, t := range []transports{g.strict, g.insecure, g.reader.strict, g.reader.insecure} {
@@ -114,12 +118,15 @@ func (g *Gate) Lookup(name string) []uint16 {
 		decision.Destination = host.String()
 		g.record(decision)
 	}
+	if g.policy.Learning {
+		ports = slices.Compact(slices.Sorted(slices.Values(append(ports, portHTTP, portHTTPS))))
+	}
 	return ports
 }
 
-// Check is the whole verdict on d. It resolves d once, and only if its name is allowed.
-func (g *Gate) Check(ctx context.Context, d Destination) (Decision, error) {
-	decision, _, err := g.check(ctx, d, schemeOf(d))
+// Check completes the policy's decision on d. It resolves d once, and only if its name is allowed.
+func (g *Gate) Check(ctx context.Context, d Destination, decision Decision) (Decision, error) {
+	decision, _, err := g.check(ctx, d, schemeOf(d), decision)
 	return decision, err
 }
 
@@ -130,10 +137,20 @@ func schemeOf(d Destination) string {
 	return "https"
 }
 
-func (g *Gate) check(ctx context.Context, d Destination, scheme string) (Decision, *url.URL, error) {
-	decision := g.policy.Decide(d)
+// check completes a decision on d with the perimeter's, and with that on its addresses.
+func (g *Gate) check(ctx context.Context, d Destination, scheme string, decision Decision) (Decision, *url.URL, error) {
+	bound, own := perimeter.Load(), perimeter.Load()
+	if !g.policy.anyPublic { // a sandbox's own rules say what it may reach
+		own = nil
+	}
+	if reason := own.objection(d, netip.Addr{}); decision.Allowed && reason != "" {
+		decision.Allowed, decision.Reason = false, reason
+	}
 	if !decision.Allowed {
 		return decision, nil, nil
+	}
+	if bound.keepsIn(d) { // so no upstream proxy is asked either
+		return g.judgeAddresses(d, decision, bound.resolveWithin(ctx, d, g.resolve), own, offlineReason), nil, ctx.Err()
 	}
 	upstream, err := g.upstreamFor(d, scheme)
 	if err != nil {
@@ -148,19 +165,25 @@ func (g *Gate) check(ctx context.Context, d Destination, scheme string) (Decisio
 	if err != nil {
 		return decision, nil, err
 	}
-	objection := "it has no address"
+	return g.judgeAddresses(d, decision, addresses, own, "it has no address"), nil, nil
+}
+
+func (g *Gate) judgeAddresses(d Destination, decision Decision, addresses []netip.Addr, own *enforced, withoutAny string) Decision {
+	objection, needs := withoutAny, ""
 	for _, addr := range addresses {
 		addr = addr.Unmap().WithZone("")
-		if reason := g.policy.objection(d, addr); reason != "" {
+		if reason := own.objection(d, addr); reason != "" {
 			objection = reason
+		} else if reason, opener := g.policy.objection(d, addr); reason != "" {
+			objection, needs = reason, opener
 		} else {
 			decision.Addresses = append(decision.Addresses, addr)
 		}
 	}
 	if len(decision.Addresses) == 0 {
-		decision.Allowed, decision.Reason = false, objection
+		decision.Allowed, decision.Reason, decision.Needs = false, objection, needs
 	}
-	return decision, nil, nil
+	return decision
 }
 
 func (g *Gate) resolve(ctx context.Context, h Host) ([]netip.Addr, error) {
@@ -182,13 +205,13 @@ func (g *Gate) withinQuota(d Destination) error {
 	return nil
 }
 
-// admit checks d, logs the decision with what about says of the request, and turns a refusal into an error.
-func (g *Gate) admit(ctx context.Context, d Destination, scheme string, about Decision) (Decision, *url.URL, error) {
+// admit completes a decision, logs it, and turns a refusal into an error.
+func (g *Gate) admit(ctx context.Context, d Destination, scheme string, decision Decision) (Decision, *url.URL, error) {
 	if err := g.withinQuota(d); err != nil {
 		return Decision{}, nil, err
 	}
-	decision, upstream, err := g.check(ctx, d, scheme)
-	decision.Request, decision.WithLogin = about.Request, about.WithLogin && decision.Allowed
+	decision, upstream, err := g.check(ctx, d, scheme, decision)
+	decision.WithLogin = decision.WithLogin && decision.Allowed
 	g.record(decision)
 	if !decision.Allowed {
 		err = Refusal{decision}
@@ -229,17 +252,20 @@ func (g *Gate) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, g.refuse(address, err)
 	}
-	if handler, secure := g.standIn(d); handler != nil {
-		return g.terminate(ctx, d.Host, handler, secure)
+	if handler := g.standIn(d); handler != nil {
+		return terminate(ctx, d.Host, handler, g.authority), nil
 	}
-	decision, upstream, err := g.admit(ctx, d, schemeOf(d), Decision{})
-	if err != nil {
-		return nil, err
+	decision, upstream, err := g.admit(ctx, d, schemeOf(d), g.policy.Decide(d))
+	var conn net.Conn
+	if err == nil && upstream != nil {
+		conn, err = g.tunnel(ctx, upstream, d)
+	} else if err == nil {
+		conn, err = g.dialChecked(ctx, decision.Addresses, d.Port)
 	}
-	if upstream != nil {
-		return g.tunnel(ctx, upstream, d)
+	if err != nil || d.Host.name == "" || d.Host.IsLocalhost() { // a rule for an address allows all that it serves
+		return conn, err
 	}
-	return g.dialChecked(ctx, decision.Addresses, d.Port)
+	return &namedConn{Conn: conn, host: d.Host, refuse: func(err error) error { return g.refuse(d.String(), err) }}, nil
 }
 
 func (g *Gate) dialChecked(ctx context.Context, addresses []netip.Addr, port uint16) (net.Conn, error) {

@@ -24,8 +24,15 @@ type Policy struct {
 	// Advice replaces a refusal's usual advice, where no allow rule would help.
 	Advice string
 
-	anyPublic bool
+	// Inspect has the gate end TLS on the web's ports and at named registries, and judge and log each request.
+	Inspect bool
+	// Learning answers every lookup, so that the refusal that follows knows the port.
+	Learning bool
+
+	anyPublic, anyAddress bool
 }
+
+const hostReads = "a registry that the host reads, or where it redirects to"
 
 // WithPublic returns a policy that also allows every public address. It is for
 // what the host itself reads from a registry, never for a sandbox.
@@ -43,8 +50,10 @@ type Decision struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// ByNameOnly means that an upstream proxy resolves the name, unchecked.
 	ByNameOnly bool `json:"by_name_only,omitempty"`
-	// Request is the method, and the path below its URL, of a read from a private registry.
+	// Request is the method, and the path below its URL, of a read from a private registry; or the method and path of a request that was inspected.
 	Request string `json:"request,omitempty"`
+	// Needs is the rule that would have allowed what was refused, if there is one.
+	Needs string `json:"needs,omitempty"`
 	// WithLogin means that the host added the registry's credential.
 	WithLogin bool `json:"with_login,omitempty"`
 }
@@ -56,8 +65,11 @@ func (r Refusal) Error() string {
 	return fmt.Sprintf("caulk's egress policy refused %s: %s", r.Decision.Destination, r.Decision.Reason)
 }
 
-func howToAllow(d Destination) string {
-	return fmt.Sprintf("to allow it, pass --allow %s or list it under egress.allow", d)
+// Offline reports whether the reason is that nothing public may be reached.
+func (r Refusal) Offline() bool { return r.Decision.Reason == offlineReason }
+
+func howToAllow(rule string) string {
+	return fmt.Sprintf("to allow it, pass --allow %s or list it under egress.allow", rule)
 }
 
 // Decide judges a destination as it is written, and looks nothing up.
@@ -72,14 +84,14 @@ func (p Policy) Decide(d Destination) Decision {
 	case i >= 0:
 		decision.Reason = fmt.Sprintf("allowed by the rule %s", p.Allow[i])
 	case p.anyPublic:
-		decision.Reason = "a registry that the host reads, or where it redirects to"
+		decision.Reason = hostReads
 	default:
-		decision.Reason = "no rule allows it; " + cmp.Or(p.Advice, howToAllow(d))
+		decision.Reason, decision.Needs = "no rule allows it; "+cmp.Or(p.Advice, howToAllow(d.String())), d.String()
 		return decision
 	}
 	if d.Host.addr.IsValid() {
-		if reason := p.objection(d, d.Host.addr); reason != "" {
-			decision.Reason = reason
+		if reason, needs := p.objection(d, d.Host.addr); reason != "" {
+			decision.Reason, decision.Needs = reason, needs
 			return decision
 		}
 	}
@@ -90,31 +102,31 @@ func (p Policy) Decide(d Destination) Decision {
 func (p Policy) denial(d Destination) (Rule, bool) {
 	embedded, isEmbedded := embeddedIPv4(d.Host.addr)
 	for _, rule := range p.Deny {
-		if rule.matches(d) || isEmbedded && rule.matches(Destination{Host{addr: embedded}, d.Port}) {
+		if !rule.requests.isSet() && (rule.matches(d) || isEmbedded && rule.matches(Destination{Host{addr: embedded}, d.Port})) {
 			return rule, true
 		}
 	}
 	return Rule{}, false
 }
 
-// objection says why an allowed destination may not be reached at addr.
-func (p Policy) objection(d Destination, addr netip.Addr) string {
+// objection says why an allowed destination may not be reached at addr, and which rule would open it.
+func (p Policy) objection(d Destination, addr netip.Addr) (reason, needs string) {
 	at := Destination{Host{addr: addr}, d.Port}
 	if rule, denied := p.denial(at); denied {
-		return fmt.Sprintf("its address %s is denied by the rule %s; remove that rule to allow it", addr, rule)
+		return fmt.Sprintf("its address %s is denied by the rule %s; remove that rule to allow it", addr, rule), ""
 	}
 	closed, isClosed := closedRangeOf(addr)
-	if !isClosed || slices.Contains(p.Named, d) {
-		return ""
+	if !isClosed || p.anyAddress || slices.Contains(p.Named, d) {
+		return "", ""
 	}
 	if d.Host.IsLocalhost() && addr.IsLoopback() && slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.matches(d) }) {
-		return ""
+		return "", ""
 	}
 	// A rule names a closed range only from inside it: 0.0.0.0/0 opens none.
 	if slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.matches(at) && r.prefix.Bits() >= closed.prefix.Bits() }) {
-		return ""
+		return "", ""
 	}
-	return fmt.Sprintf("its address %s is %s; %s", addr, closed.kind, howToAllow(at))
+	return fmt.Sprintf("its address %s is %s; %s", addr, closed.kind, howToAllow(at.String())), at.String()
 }
 
 // Ports returns the ports on which h is allowed.

@@ -62,7 +62,7 @@ func TestPolicyProperties(t *testing.T) {
 }
 
 func TestMalformedRulesAreRefused(t *testing.T) {
-	for _, rule := range []string{"", "*", "a.test:0", "a.test:http", "a.test:65536", "https://a.test", "*.10.0.0.1", "a.*.test", "10.0.0.0/33", "[fe80::1%eth0]:80", "u@a.test", "256.1.1.1"} {
+	for _, rule := range []string{"", "*", "a.test:0", "a.test:http", "a.test:65536", "ftp://a.test", "*.10.0.0.1", "a.*.test", "10.0.0.0/33", "[fe80::1%eth0]:80", "u@a.test", "256.1.1.1"} {
 		if parsed, err := ParseAllow(rule, ""); err == nil {
 			t.Errorf("%q reads as %s", rule, parsed)
 		}

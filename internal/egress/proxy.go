@@ -4,43 +4,82 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"time"
+
+	"github.com/caulk-project/caulk/internal/egress/splice"
 )
 
 // ServeHTTP is the HTTP proxy that a sandbox sees.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodConnect {
-		g.serveConnect(w, r)
+		serveConnect(w, r, g.Dial)
 		return
 	}
 	if r.URL.Scheme != "http" || r.URL.Host == "" {
 		http.Error(w, "this is caulk's egress proxy; it takes CONNECT and absolute http:// URLs", http.StatusBadRequest)
 		return
 	}
+	g.Forward(w, r)
+}
+
+// Forward answers a sandbox's request for an absolute URL.
+func (g *Gate) Forward(w http.ResponseWriter, r *http.Request) {
 	if d, err := DestinationOf(r.URL); err == nil {
-		if handler, _ := g.standIn(d); handler != nil {
+		if handler := g.standIn(d); handler != nil {
 			handler(w, r)
 			return
 		}
 	}
+	g.passOn(w, r, func(*httputil.ProxyRequest) {})
+}
+
+func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, rewrite func(*httputil.ProxyRequest)) {
 	forward := httputil.ReverseProxy{
-		Rewrite:       func(*httputil.ProxyRequest) {},
+		Rewrite:       rewrite,
 		Transport:     g,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { writeFailure(w, err) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if _, refused := errors.AsType[Refusal](err); !refused {
+				g.noteFailure(r.Context(), r.URL.Host, err)
+			}
+			writeFailure(w, err)
+		},
 	}
 	forward.ServeHTTP(w, r)
 }
 
-func (g *Gate) serveConnect(w http.ResponseWriter, r *http.Request) {
-	remote, err := g.Dial(r.Context(), r.URL.Host)
+// overrides are the headers by which a server may take a request for another than the one that was judged.
+const overrides = "Connection Upgrade X-HTTP-Method X-HTTP-Method-Override X-Method-Override X-Original-URL X-Rewrite-URL X-Forwarded-Prefix"
+
+// serveInspected sends a request to d, whatever host it names.
+func (g *Gate) serveInspected(w http.ResponseWriter, r *http.Request, d Destination) {
+	r.URL.Scheme, r.URL.Host, r.URL.Opaque, r.URL.User = schemeUsed(r), d.String(), "", nil
+	g.passOn(w, r, func(p *httputil.ProxyRequest) {
+		p.Out.Host = strings.TrimSuffix(d.String(), fmt.Sprint(":", defaultPort(r.URL)))
+		for name := range strings.FieldsSeq(overrides) {
+			p.Out.Header.Del(name)
+		}
+	})
+}
+
+func schemeUsed(r *http.Request) string {
+	if r.TLS != nil || r.URL.Scheme == "https" {
+		return "https"
+	}
+	return "http"
+}
+
+func serveConnect(w http.ResponseWriter, r *http.Request, dial func(context.Context, string) (net.Conn, error)) {
+	remote, err := dial(r.Context(), r.URL.Host)
 	if err != nil {
 		writeFailure(w, err)
 		return
@@ -52,7 +91,7 @@ func (g *Gate) serveConnect(w http.ResponseWriter, r *http.Request) {
 	}
 	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	readAhead := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	Splice(r.Context(), bufferedConn{client, io.MultiReader(readAhead, client)}, remote)
+	splice.Join(r.Context(), bufferedConn{client, io.MultiReader(readAhead, client)}, remote)
 }
 
 func writeFailure(w http.ResponseWriter, err error) {
@@ -85,7 +124,7 @@ func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, g.refuse(request.URL.Host, err)
 	}
 	request = request.Clone(request.Context())
-	var about Decision
+	about := g.policy.DecideRequest(request.Method, request.URL)
 	via := g.strict
 	if g.policy.authorise(request, &about).Insecure {
 		via = g.insecure
@@ -123,17 +162,20 @@ func defaultPort(u *url.URL) uint16 {
 type transports struct{ direct, proxied *http.Transport }
 
 func (g *Gate) transports(config *tls.Config) transports {
-	transport := func() *http.Transport {
-		return &http.Transport{
-			TLSClientConfig:       config.Clone(),
-			ForceAttemptHTTP2:     true,
-			DisableCompression:    true,
-			MaxIdleConnsPerHost:   16,
-			TLSHandshakeTimeout:   dialTimeout,
-			ResponseHeaderTimeout: 5 * time.Minute, // a module proxy may fetch before it answers
-		}
-	}
-	direct, proxied := transport(), transport()
+	return g.routed(&http.Transport{
+		TLSClientConfig:       config,
+		ForceAttemptHTTP2:     true,
+		DisableCompression:    true,
+		MaxIdleConnsPerHost:   16,
+		TLSHandshakeTimeout:   dialTimeout,
+		ResponseHeaderTimeout: 5 * time.Minute, // a module proxy may fetch before it answers
+	})
+}
+
+// routed returns transports like base that connect as RoundTrip has decided.
+func (g *Gate) routed(base *http.Transport) transports {
+	direct, proxied := base.Clone(), base.Clone()
+	direct.Proxy = nil
 	direct.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		r := routeOf(ctx)
 		return g.dialChecked(ctx, r.decision.Addresses, r.port)
@@ -142,3 +184,12 @@ func (g *Gate) transports(config *tls.Config) transports {
 	proxied.Proxy = func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).upstream, nil }
 	return transports{direct, proxied}
 }
+
+// bufferedConn is a connection whose first bytes were read ahead.
+type bufferedConn struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c bufferedConn) CloseWrite() error          { return splice.CloseWrite(c.Conn) }

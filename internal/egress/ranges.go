@@ -13,6 +13,9 @@ type closedRange struct {
 	ipv4At int
 }
 
+// translated is the kind of range that a gateway may carry to any IPv4 address.
+const translated = "IPv4-in-IPv6"
+
 var closedRanges = sync.OnceValue(func() []closedRange {
 	r := func(prefix, kind string, ipv4At int) closedRange {
 		return closedRange{netip.MustParsePrefix(prefix), kind, ipv4At}
@@ -26,9 +29,9 @@ var closedRanges = sync.OnceValue(func() []closedRange {
 		r("100.64.0.0/10", "carrier-grade NAT", 0),
 		r("192.0.0.0/24", "reserved", 0), r("198.18.0.0/15", "reserved", 0), r("240.0.0.0/4", "reserved", 0),
 		r("224.0.0.0/4", "multicast", 0), r("ff00::/8", "multicast", 0),
-		r("::/96", "IPv4-in-IPv6", 12), r("::ffff:0:0:0/96", "IPv4-in-IPv6", 12),
-		r("64:ff9b::/96", "IPv4-in-IPv6", 12), r("64:ff9b:1::/48", "IPv4-in-IPv6", 12),
-		r("2002::/16", "IPv4-in-IPv6", 2), r("2001::/32", "IPv4-in-IPv6", 0),
+		r("::/96", translated, 12), r("::ffff:0:0:0/96", translated, 12),
+		r("64:ff9b::/96", translated, 12), r("64:ff9b:1::/48", translated, 12),
+		r("2002::/16", translated, 2), r("2001::/32", translated, 0),
 	}
 })
 

@@ -40,7 +40,7 @@ func (rd read) isRelayed() bool { return rd.handsOver == nil }
 // answer makes a read, and passes on all of the result but the credential.
 func (g *Gate) answer(w http.ResponseWriter, r *http.Request, rd read) {
 	entry := g.cache.entryFor(rd)
-	if d, err := DestinationOf(rd.target); err == nil && g.reader.policy.Decide(d).Allowed && entry.serve(w, r) {
+	if d, err := DestinationOf(rd.target); err == nil && g.reader.policy.DecideRequest(r.Method, rd.target).Allowed && entry.serve(w, r) {
 		name, _ := rd.Below(rd.target)
 		g.record(Decision{Destination: d.String(), Allowed: true, Reason: "a file that the host had read before", Request: r.Method + " " + shortPath(name)})
 		return

@@ -132,6 +132,11 @@ func (g *Gate) serveRegistry(w http.ResponseWriter, r *http.Request, origin *url
 		writeFailure(w, g.refuse(d.String(), errors.New("a sandbox may only read a private registry")))
 		return
 	}
+	if decision := g.policy.DecideRequest(r.Method, target); !decision.Allowed && isRead(r.Method) {
+		g.record(decision)
+		writeFailure(w, Refusal{decision})
+		return
+	}
 	if err := g.withinQuota(d); err != nil {
 		writeFailure(w, err)
 		return

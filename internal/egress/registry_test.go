@@ -201,7 +201,8 @@ func TestTheAuthorityIsGoodForItsHostsAlone(t *testing.T) {
 		otherHost, _ := ParseHost(other)
 		template := certificate("authority")
 		template.IsCA, template.KeyUsage = true, x509.KeyUsageCertSign
-		constrain(template, []Host{host})
+		rule, _ := ParseAllow(own, "")
+		constrain(template, []Rule{rule})
 		root, err := issue(template, nil)
 		if err != nil {
 			t.Fatal(err)

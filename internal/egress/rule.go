@@ -14,12 +14,16 @@ const (
 )
 
 // Rule matches destinations: a name, *.name, an address or a CIDR range, on one port.
+// Written as a URL, it matches only some of the requests there.
 type Rule struct {
 	name       string
 	subdomains bool
 	prefix     netip.Prefix
 	port       uint16 // zero matches every port
-	source     string
+	requests   requests
+	// forReads limits it to reads wherever requests are inspected.
+	forReads bool
+	source   string
 }
 
 // ParseAllow reads an allow rule, whose port defaults to 443. Source names the
@@ -30,11 +34,15 @@ func ParseAllow(s, source string) (Rule, error) { return parseRule(s, portHTTPS,
 func ParseDeny(s, source string) (Rule, error) { return parseRule(s, 0, source) }
 
 func parseRule(s string, defaultPort uint16, source string) (Rule, error) {
-	hostText, port, err := splitPort(strings.TrimSpace(s), defaultPort)
+	hostText, narrowed, err := cutRequests(strings.TrimSpace(s))
 	if err != nil {
 		return Rule{}, err
 	}
-	rule := Rule{port: port, source: source}
+	hostText, port, err := splitPort(hostText, defaultPort)
+	if err != nil {
+		return Rule{}, err
+	}
+	rule := Rule{port: port, requests: narrowed, source: source}
 	if strings.Contains(hostText, "/") {
 		prefix, err := netip.ParsePrefix(hostText)
 		if err != nil {
@@ -56,6 +64,12 @@ func parseRule(s string, defaultPort uint16, source string) (Rule, error) {
 		rule.prefix = netip.PrefixFrom(host.addr, host.addr.BitLen())
 	}
 	return rule, nil
+}
+
+// ForReads returns a rule that allows only GET and HEAD wherever requests are inspected.
+func (r Rule) ForReads() Rule {
+	r.forReads = true
+	return r
 }
 
 func (r Rule) matchesHost(h Host) bool {
@@ -84,6 +98,9 @@ func (r Rule) String() string {
 	}
 	if r.port != 0 {
 		host = net.JoinHostPort(host, strconv.Itoa(int(r.port)))
+	}
+	if q := r.requests; q.isSet() {
+		host = strings.TrimSpace(q.methods + " " + q.scheme + "://" + host + q.path)
 	}
 	return host + " (" + r.source + ")"
 }

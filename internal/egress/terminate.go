@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -8,15 +9,21 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
+	"strings"
 )
 
-// secureHosts returns the hosts for which a gate ends TLS.
-func (p Policy) secureHosts() []Host {
-	var hosts []Host
+// secureHosts returns rules for the hosts at which a gate may end TLS.
+func (p Policy) secureHosts() (hosts []Rule) {
 	for _, registry := range p.Registries {
-		if d, err := DestinationOf(registry.URL); err == nil && registry.URL.Scheme == "https" && !slices.Contains(hosts, d.Host) {
-			hosts = append(hosts, d.Host)
+		if d, err := DestinationOf(registry.URL); err == nil && registry.URL.Scheme == "https" {
+			hosts = append(hosts, Rule{name: d.Host.name, prefix: netip.PrefixFrom(d.Host.addr, d.Host.addr.BitLen())})
+		}
+	}
+	for i, rule := range slices.Concat(p.Allow, p.Deny) {
+		if rule.requests.isSet() || p.Inspect && i < len(p.Allow) {
+			hosts = append(hosts, rule)
 		}
 	}
 	return hosts
@@ -29,35 +36,75 @@ func (g *Gate) Authority() ([]byte, error) {
 	}
 	a, err := g.authority()
 	if err != nil {
-		return nil, fmt.Errorf("making the certificates for private registries: %w", err)
+		return nil, fmt.Errorf("making a certificate authority for the sandbox: %w", err)
 	}
 	return a.pem, nil
 }
 
-// standIn returns what answers in place of d, if the gate does, and whether
-// that speaks TLS. Whatever host a request names, it goes to d.
-func (g *Gate) standIn(d Destination) (handler http.HandlerFunc, secure bool) {
+// standIn returns what answers in place of d, if the gate does. Whatever host a request names, it goes to d.
+func (g *Gate) standIn(d Destination) http.HandlerFunc {
 	if relay, found := g.policy.relayAt(d); found {
-		return func(w http.ResponseWriter, r *http.Request) { g.serveRelay(w, r, relay) }, false
+		return func(w http.ResponseWriter, r *http.Request) { g.serveRelay(w, r, relay) }
 	}
-	if registry, found := g.policy.registryAt(d); found && g.policy.Decide(d).Allowed {
-		return func(w http.ResponseWriter, r *http.Request) { g.serveRegistry(w, r, registry.URL, d) }, registry.URL.Scheme == "https"
+	switch registry, isRegistry := g.policy.registryAt(d); {
+	case !g.policy.Decide(d).Allowed:
+	case isRegistry:
+		return func(w http.ResponseWriter, r *http.Request) { g.serveRegistry(w, r, registry.URL, d) }
+	case g.policy.inspects(d):
+		return func(w http.ResponseWriter, r *http.Request) { g.serveInspected(w, r, d) }
 	}
-	return nil, false
+	return nil
 }
 
-// terminate returns a connection to host whose other end is handler.
-func (g *Gate) terminate(ctx context.Context, host Host, handler http.Handler, secure bool) (net.Conn, error) {
-	client, server := net.Pipe()
-	if secure {
-		a, err := g.authority()
+// StandInForAll returns an HTTP proxy that connects nowhere. It hands every request to
+// handler, with an absolute URL, and ends TLS under an authority whose certificate it returns too.
+func StandInForAll(handler http.Handler) (proxy http.Handler, certificate []byte, _ error) {
+	a, err := newAuthority(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		d, err := ParseDestination(address, 0)
 		if err != nil {
 			return nil, err
 		}
-		server = tls.Server(server, &tls.Config{Certificates: []tls.Certificate{a.leaves[host]}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}})
+		return terminate(ctx, d.Host, func(w http.ResponseWriter, r *http.Request) {
+			r.URL.Scheme, r.URL.Host = schemeUsed(r), strings.TrimSuffix(d.String(), ":443")
+			handler.ServeHTTP(w, r)
+		}, func() (*authority, error) { return a, nil }), nil
 	}
-	go Serve(ctx, server, handler)
-	return client, nil
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect {
+			serveConnect(w, r, dial)
+		} else {
+			handler.ServeHTTP(w, r)
+		}
+	}), a.pem, nil
+}
+
+// terminate returns a connection to host whose other end is handler, with or without TLS as the client begins.
+func terminate(ctx context.Context, host Host, handler http.HandlerFunc, signer func() (*authority, error)) net.Conn {
+	client, server := net.Pipe()
+	go func() {
+		defer server.Close()
+		ahead := bufio.NewReader(server)
+		first, err := ahead.Peek(1)
+		if err != nil {
+			return
+		}
+		var conn net.Conn = bufferedConn{server, ahead}
+		if startsLikeTLS(first[0]) {
+			conn = tls.Server(conn, &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+				a, err := signer()
+				if err != nil {
+					return nil, err
+				}
+				return a.leaf(host)
+			}})
+		}
+		Serve(ctx, conn, handler)
+	}()
+	return client
 }
 
 // Serve answers the requests on one connection of a sandbox's, until it is done with.

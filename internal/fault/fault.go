@@ -21,3 +21,9 @@ func IsInput(err error) bool {
 	_, ok := errors.AsType[inputError](err)
 	return ok
 }
+
+// IsOffline reports whether err is that --offline keeps caulk from a public address.
+func IsOffline(err error) bool {
+	var refusal interface{ Offline() bool }
+	return errors.As(err, &refusal) && refusal.Offline()
+}

@@ -24,7 +24,6 @@ const (
 	scanFile      = "scan.json"
 	imagesFile    = "images.json"
 	planFile      = "plan.json"
-	egressFile    = "egress.jsonl"
 	patchFile     = "patch.diff"
 	candidateFile = "candidate.diff"
 	proofFile     = "proof.json"

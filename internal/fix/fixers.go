@@ -45,7 +45,7 @@ func (j *job) enlistFixers() {
 func (j *job) toolboxes() toolbox.Boxes {
 	return toolbox.Boxes{
 		Manager: j.Boxes.Manager, Presets: j.Presets, LogEgress: j.Boxes.LogEgress,
-		Spec: sandbox.Spec{Level: j.Boxes.Level, Limits: j.Boxes.Limits, Name: j.Boxes.Name, Root: j.Boxes.Root},
+		Spec: sandbox.Spec{Level: j.Boxes.Level, Limits: j.Boxes.Limits, Name: j.Boxes.Name, Root: j.Boxes.Root, Images: j.Boxes.Images},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/finding"
@@ -105,12 +106,15 @@ func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job
 	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), asked: request.Isolation, proofs: map[string]proof.Proof{}}
 	j.Scanner.Library.Emit = j.emit
 	j.Boxes.Level, j.Boxes.Limits, j.Boxes.Name = request.Isolation, request.Limits, path.Base(request.Checkout.Root)
-	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(egressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(run.EgressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
 	j.Scanner.Options = request.Scan
 	j.enlistFixers()
 	if err := j.freezeSource(ctx); err != nil {
 		j.Scanner.Library.Close()
 		return nil, err
+	}
+	if request.Isolation == sandbox.MicroVM {
+		j.Boxes.Images = dockerfile.ImagesIn(j.source)
 	}
 	return j, nil
 }

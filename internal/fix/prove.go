@@ -79,11 +79,12 @@ func (p *prover) nameInputs(ctx context.Context) error {
 		return err
 	}
 	digest, err := p.source.Digest()
+	engine, engineVersion := p.Boxes.Manager.Engine(ctx, p.Isolation)
 	p.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(p.claim.diff),
 		Root: p.Boxes.Root.String(), Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
 		WeakIsolation: p.claim.byModel && sandbox.Stronger(p.Isolation, role.Repairer.Isolation) != p.Isolation,
-		Tools:         map[string]string{"caulk": p.Version, p.Isolation.Engine(): p.Boxes.Manager.EngineVersion(ctx, p.Isolation)},
+		Tools:         map[string]string{"caulk": p.Version, engine: engineVersion},
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (p *prover) judgeImage(position int, before, after container.Image) proof.J
 		return proof.Objectf("the image no longer says which of a distribution's packages it holds, so no scan can judge them")
 	}
 	inputs := &p.Proof.Inputs
-	inputs.Tools["buildah"] = after.Buildah
+	inputs.Tools[after.Builder] = after.BuilderVersion
 	inputs.Images = append(inputs.Images, proof.ImageInput{
 		Dockerfile: after.Dockerfile, Bases: after.Bases, Before: len(before.Scan.Findings), After: len(after.Scan.Findings),
 	})

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -25,6 +26,9 @@ func (h History) run(ctx context.Context, args ...string) (string, error) {
 // Mirror brings a bare copy of a remote repository, kept below store, up to
 // date. Its HEAD is the remote's.
 func Mirror(ctx context.Context, store, remote string) (History, error) {
+	if err := admit(ctx, remote); err != nil {
+		return "", err
+	}
 	dir := filepath.Join(store, fmt.Sprintf("%.12x", sha256.Sum256([]byte(remote))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
@@ -36,6 +40,9 @@ func Mirror(ctx context.Context, store, remote string) (History, error) {
 	defer lock.Release()
 	// Other transports run programs that the address names.
 	git := command{dir: dir, env: []string{"GIT_DIR=" + dir, "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_TERMINAL_PROMPT=0"}}
+	if egress.HasPerimeter() {
+		git.options = []string{"-c", "http.followRedirects=false"}
+	}
 	for _, args := range [][]string{
 		{"init", "--quiet", "--bare", "--template="}, {"symbolic-ref", "HEAD", "refs/caulk/head"},
 		{"fetch", "--quiet", "--prune", "--no-write-fetch-head", "--update-head-ok", "--", remote, "+HEAD:refs/caulk/head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"},

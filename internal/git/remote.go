@@ -26,6 +26,9 @@ var (
 
 // run keeps the login off the command line and the disk, and lets no redirect take it along.
 func (r Remote) run(ctx context.Context, h History, args ...string) error {
+	if err := admit(ctx, r.URL); err != nil {
+		return err
+	}
 	git := command{
 		dir:     string(h),
 		talks:   true,

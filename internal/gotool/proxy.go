@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
 )
 
@@ -36,8 +37,6 @@ type Modules struct {
 	Env Env
 	// CacheDir keeps go.mod files, which never change.
 	CacheDir string
-	// Offline limits Manifest to what is cached.
-	Offline bool
 	// Private, if set, answers for the modules that no proxy may be asked about.
 	Private Origin
 }
@@ -101,7 +100,7 @@ func (m Modules) Published(ctx context.Context, path, version string) (time.Time
 func (m Modules) fetch(ctx context.Context, path, name string, fromOrigin func() ([]byte, error)) ([]byte, error) {
 	err := ErrNotServed
 	switch private := m.Env.IsPrivate(path); {
-	case m.Offline || private && m.Private == nil:
+	case private && m.Private == nil:
 		return nil, err
 	case private:
 		return fromOrigin()
@@ -111,7 +110,7 @@ func (m Modules) fetch(ctx context.Context, path, name string, fromOrigin func()
 		if proxyErr == nil {
 			return data, nil
 		}
-		if !errors.Is(proxyErr, fs.ErrNotExist) {
+		if !errors.Is(proxyErr, fs.ErrNotExist) && !fault.IsOffline(proxyErr) {
 			if err = proxyErr; !proxy.SkipOnError {
 				break
 			}

@@ -113,7 +113,7 @@ func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
 		return nil, err
 	}
 	j.histories, j.workrooms.rooms = map[string]fuzz.History{}, map[string]agent.Place{}
-	j.logEgress = egress.Journal(func(d egress.Decision) { dir.Append("egress.jsonl", d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.logEgress = egress.Journal(func(d egress.Decision) { dir.Append(run.EgressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
 	// Roles have floors of their own, which only the operator's level raises.
 	j.team = p.Agency.Team(agent.Site{
 		Dir: dir, Emit: j.emit, Manager: p.Manager, Isolation: j.BuildIsolation, Weak: j.IsWeak(), Limits: j.Limits, Settings: j.Settings.For(j.Scope), LogEgress: j.logEgress,

@@ -99,10 +99,11 @@ func (v *prover) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	digest, err := v.unpatched.target.Files.Digest()
+	engine, engineVersion := v.Manager.Engine(ctx, v.Isolation)
 	v.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(v.claim.Diff), Root: shop.Root.String(), Limits: v.Limits.WithDefaults(),
 		Isolation: v.Isolation, BuildIsolation: v.BuildIsolation, WeakIsolation: v.IsWeak(),
-		Tools: map[string]string{"caulk": v.Version, v.Isolation.Engine(): v.Manager.EngineVersion(ctx, v.Isolation), v.harness.Language: v.harness.Toolchain},
+		Tools: map[string]string{"caulk": v.Version, engine: engineVersion, v.harness.Language: v.harness.Toolchain},
 	}
 	return err
 }

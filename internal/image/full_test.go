@@ -38,7 +38,7 @@ func TestFuzzingOnDebianPackages(t *testing.T) {
 	roots := newRoots(t)
 	root := prepare(t, roots, config.Root{Packages: []string{"zlib1g-dev", "cmake", "autoconf", "automake", "libtool", "pkg-config"}},
 		"clang", "llvm", "libclang-rt-dev", "make")
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		t.Run(string(level), func(t *testing.T) {
 			box := start(t, roots, sandbox.Spec{Level: level, Root: root, Rust: true})
 			expectOutput(t, box, "trap '[ $? = 0 ] || cat /tmp/log' EXIT; exec 2>/tmp/log"+fuzzWithAutotoolsAndCMake, "heap-buffer-overflow fuzz.c:4 Hello, world!")

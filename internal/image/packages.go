@@ -14,6 +14,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/sandbox/apt"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -23,10 +24,13 @@ func (r Roots) install(ctx context.Context, names []string) (root sandbox.Root, 
 	if err := config.CheckPackages(names); err != nil {
 		return root, err
 	}
-	sources, err := aptSources(ctx)
+	sources, err := apt.Sources(ctx)
 	if err == nil {
 		key := packagesKind + strings.Join(names, " ") + "\n" + sources
 		root, err = r.ensure(ctx, key, "unpacked "+text.List(names, 5), func(draft *sandbox.Draft) error { return r.fillWithPackages(ctx, draft, names) })
+	}
+	if errors.Is(err, apt.ErrMissing) {
+		err = fmt.Errorf("%w; use a Debian or Ubuntu machine, or name an `image` instead", err)
 	}
 	if err != nil {
 		return root, fmt.Errorf("packages: %w", err)
@@ -39,14 +43,12 @@ func (r Roots) fillWithPackages(ctx context.Context, draft *sandbox.Draft, names
 	if err != nil {
 		return err
 	}
-	files, err := download(ctx, scratch, names)
+	files, err := apt.Download(ctx, scratch, names)
 	if err != nil {
 		return err
 	}
-	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} { // a merged /usr
-		if err := errors.Join(draft.Mkdir("usr/"+dir), draft.Symlink(dir, "usr/"+dir)); err != nil {
-			return err
-		}
+	if err := apt.MergeUsr(draft.Dir); err != nil {
+		return err
 	}
 	digest := sha256.New()
 	var scripts [][]byte
@@ -74,20 +76,5 @@ func addPackage(ctx context.Context, draft *sandbox.Draft, file string, digest i
 	if _, err := io.Copy(digest, archive); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, "dpkg-deb", "--fsys-tarfile", file)
-	var complaint text.Excerpt
-	cmd.Stderr = &complaint
-	content, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	err = draft.AddPackage(content)
-	_ = content.Close() // ends dpkg-deb if unpacking gave up
-	if failure := cmd.Wait(); err == nil && failure != nil {
-		return fmt.Errorf("%s (%w)", complaint.String(), failure)
-	}
-	return err
+	return apt.Unpack(ctx, draft.Dir, file)
 }

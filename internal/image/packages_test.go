@@ -82,7 +82,7 @@ func TestSandboxesRunOnPackages(t *testing.T) {
 	m.publishGreeter(t, "warm", "", 20)
 	m.publishGreeter(t, "g++", "", 5)
 	m.publishGreeter(t, "extra", "", 30)
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		t.Run(string(level), func(t *testing.T) {
 			roots := newRoots(t)
 			roots.Level = level

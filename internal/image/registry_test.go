@@ -125,7 +125,7 @@ func TestSandboxesRunOnAnImage(t *testing.T) {
 	}
 	roots := rootsAllowing(t, server.address)
 	root := prepare(t, roots, server.push(t, imageOf(t, systemWith(t, "sh", "ls", "stat", "cat"), map[string]string{"data/old": "", "data/new": ""}, top)))
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		t.Run(string(level), func(t *testing.T) {
 			box := start(t, roots, sandbox.Spec{Level: level, Root: root})
 			expectOutput(t, box, `greet; ls /shortcut/; cat /notes; echo " $FLAVOUR $HOME ${GOPATH-unset}"; stat -c %a /bin/sh; stat -c %U .`, "hello new top plain /home/caulk unset 755 caulk")
@@ -164,7 +164,7 @@ func TestAnImagesProgramsDoNotJudgeTheEngine(t *testing.T) {
 	roots := rootsAllowing(t, server.address)
 	broken := map[string]string{"bin/ls": "#!/bin/sh\nexit 1", "bin/stat": "#!/bin/sh\nexit 1"}
 	root := prepare(t, roots, server.push(t, imageOf(t, systemWith(t, "sh"), broken)))
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		t.Run(string(level), func(t *testing.T) {
 			expectOutput(t, start(t, roots, sandbox.Spec{Level: level, Root: root}), "echo started", "started")
 		})

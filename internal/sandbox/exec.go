@@ -70,6 +70,9 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 		}
 		return err
 	})
+	if err == nil && s.spec.FillCache {
+		err = s.sync(CacheDir)
+	}
 	if err != nil {
 		return -1, err
 	}
@@ -123,7 +126,7 @@ func (s *Sandbox) blameLimit(reply wire.Reply) {
 	switch {
 	case reply.ProcessLimit:
 		s.exceed(Processes)
-	case s.container.OutOfMemory():
+	case reply.MemoryLimit || s.instance.OutOfMemory():
 		s.exceed(Memory)
 	case reply.Status != 0 || s.diskMayBeFull():
 		s.checkDisk()

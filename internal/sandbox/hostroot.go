@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
@@ -44,7 +44,7 @@ const (
 
 // addHostSystem shows the host's system directories, and none of its settings but the listed ones.
 func (v *view) addHostSystem() {
-	maps.Copy(v.Files, identityFiles())
+	maps.Copy(v.Files, identityFiles(wire.UserID, wire.UserID))
 	for _, dir := range systemDirs {
 		if target, err := os.Readlink(dir); err == nil {
 			v.Links[dir] = target
@@ -113,10 +113,13 @@ func bundleEnv(bundle string) (env []string) {
 
 // addOwnFiles mounts files from the sandbox's own directory: those of a root
 // are kept for the next sandbox, and cannot cover the host's.
-func (s *Sandbox) addOwnFiles(root *oci.Root) error {
+func (s *Sandbox) addOwnFiles(root *driver.Root) error {
 	files := map[string][]byte{}
 	if s.spec.Root.IsHost() {
 		files = blankSettings()
+	}
+	if s.manager.usesEngine(s.spec.Level) { // it maps no user, and would put in files of its own
+		maps.Copy(files, identityFiles(driver.Owner()))
 	}
 	if s.spec.Gate != nil {
 		authority, err := s.spec.Gate.Authority()
@@ -134,7 +137,7 @@ func (s *Sandbox) addOwnFiles(root *oci.Root) error {
 		if err := errors.Join(os.WriteFile(source, files[target], 0o600), os.Chmod(source, 0o644)); err != nil { //nolint:gosec // the guest is another user
 			return err
 		}
-		root.Mounts = append(root.Mounts, oci.Mount{Source: source, Target: target})
+		root.Mounts = append(root.Mounts, driver.Mount{Source: source, Target: target})
 	}
 	return nil
 }
@@ -168,10 +171,11 @@ func certificatesIn(bundle []byte) []byte {
 	return certificates
 }
 
-func identityFiles() map[string][]byte {
+func identityFiles(uid, gid int) map[string][]byte {
 	return map[string][]byte{
-		"/etc/passwd":        fmt.Appendf(nil, "root:x:0:0::/:/bin/sh\ncaulk:x:%d:%[1]d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", wire.UserID, wire.HomeDir),
-		"/etc/group":         fmt.Appendf(nil, "root:x:0:\ncaulk:x:%d:\nnogroup:x:65534:\n", wire.UserID),
+		"/etc/passwd":        fmt.Appendf(nil, "root:x:0:0::/:/bin/sh\ncaulk:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", uid, gid, wire.HomeDir),
+		"/etc/group":         fmt.Appendf(nil, "root:x:0:\ncaulk:x:%d:\nnogroup:x:65534:\n", gid),
+		"/etc/hostname":      []byte("sandbox\n"),
 		"/etc/hosts":         []byte("127.0.0.1 localhost sandbox\n::1 localhost\n"),
 		"/etc/resolv.conf":   []byte("nameserver 127.0.0.1\n"),
 		"/etc/nsswitch.conf": []byte("passwd: files\ngroup: files\nhosts: files dns\n"),
@@ -179,11 +183,11 @@ func identityFiles() map[string][]byte {
 }
 
 // covering returns mounts that lay the empty directory over hiddenDirs.
-func covering(empty string) []oci.Mount {
-	var mounts []oci.Mount
+func covering(empty string) []driver.Mount {
+	var mounts []driver.Mount
 	for _, dir := range hiddenDirs {
 		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-			mounts = append(mounts, oci.Mount{Source: empty, Target: dir})
+			mounts = append(mounts, driver.Mount{Source: empty, Target: dir})
 		}
 	}
 	return mounts

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 )
 
 // Limits bound a sandbox. Output and Timeout hold for each command. A zero
@@ -71,6 +71,9 @@ const watchInterval = 100 * time.Millisecond
 // watch enforces from the host what the kernel does not.
 func (s *Sandbox) watch() {
 	ticker := time.NewTicker(watchInterval)
+	if s.spec.Level == MicroVM { // it has to be asked, and cannot overshoot
+		ticker.Reset(time.Second)
+	}
 	defer ticker.Stop()
 	for {
 		select {
@@ -78,7 +81,7 @@ func (s *Sandbox) watch() {
 			return
 		case <-ticker.C:
 		}
-		if s.container.OutOfMemory() || !s.container.KernelLimitsMemory() && s.container.Usage().Memory > s.spec.Limits.Memory {
+		if s.instance.OutOfMemory() || s.instance.MemoryLimitBy() == driver.ByWatching && s.instance.Usage().Memory > s.spec.Limits.Memory {
 			s.exceed(Memory)
 		}
 	}
@@ -109,8 +112,8 @@ func (s *Sandbox) diskMayBeFull() bool {
 }
 
 func (s *Sandbox) checkDisk() {
-	used, hidden := s.container.Usage().UnlinkedFiles, false
-	for _, part := range []string{dataDir, oci.ChangesDir} {
+	used, hidden := s.instance.Usage().UnseenFiles, false
+	for _, part := range []string{dataDir, driver.ChangesDir} {
 		_ = filepath.WalkDir(filepath.Join(s.dir, part), func(_ string, entry fs.DirEntry, err error) error {
 			if hidden = hidden || errors.Is(err, fs.ErrPermission); err != nil {
 				return nil //nolint:nilerr // accounted for below

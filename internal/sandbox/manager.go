@@ -13,10 +13,12 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress"
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
@@ -25,6 +27,23 @@ type Manager struct {
 	Dir string
 	// Programs is searched for engines before PATH.
 	Programs string
+	// Containers is the driver for ContainerLevels. The default is OCI on Linux, and elsewhere Docker or Podman.
+	Containers string
+	// System, if it is set, returns the root that stands in for the host's system.
+	System   func(context.Context) (Root, error) `json:"-"`
+	Machines Machines
+	// Kits keeps what machines boot from, if that is not Dir. It must be on the same disk.
+	Kits string
+	// Emit may be nil.
+	Emit run.Emit `json:"-"`
+
+	mu      sync.Mutex
+	drivers map[Level]driver.Driver
+}
+
+// In returns a manager like m that keeps its sandboxes in another directory of the same disk.
+func (m *Manager) In(dir string) *Manager {
+	return &Manager{Dir: dir, Programs: m.Programs, Containers: m.Containers, System: m.System, Machines: m.Machines, Kits: m.kits().Dir}
 }
 
 // Spec describes a sandbox.
@@ -54,6 +73,8 @@ type Spec struct {
 	Shown string
 	// Handler answers the sandbox's requests to HandlerURL, in this process. It needs a Gate, which does not see them.
 	Handler http.Handler
+	// Images are those that a virtual machine's Docker daemon may pull, besides what the operator allows to all.
+	Images []string
 	// ManyUsers runs commands as root of a user namespace with 65,536 ids, where they may
 	// also mount. It shows them more of the kernel, and is only for building images.
 	ManyUsers bool
@@ -97,12 +118,17 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	if err := m.admitManyUsers(spec); err != nil {
 		return nil, err
 	}
-	runtime, err := m.runtimeFor(spec.Level)
+	d, err := m.DriverFor(ctx, spec.Level)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.acceptEngineForRoot(ctx, spec, runtime.Program); err != nil {
+	if err := m.acceptEngineForRoot(ctx, spec); err != nil {
 		return nil, err
+	}
+	if spec.Root.IsHost() && m.System != nil {
+		if spec.Root, err = m.System(ctx); err != nil {
+			return nil, err
+		}
 	}
 	inUse, err := spec.Root.hold(ctx)
 	if err != nil {
@@ -116,8 +142,9 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	spec.Limits = spec.Limits.WithDefaults()
 	s := &Sandbox{manager: m, spec: spec, env: slices.Concat(root.env, ProxyEnv(), spec.Env), locks: []disk.Lock{inUse}}
 	s.life, s.end = context.WithCancelCause(ctx)
-	if err = s.boot(runtime, root.Root); err == nil {
-		err = s.acceptEngine(runtime.Program)
+	s.online, s.disconnect = context.WithCancel(s.life)
+	if err = s.boot(d, root.Root); err == nil {
+		err = s.acceptEngine()
 	}
 	if err != nil {
 		_ = s.Close()
@@ -188,7 +215,7 @@ func (m *Manager) Sweep(ctx context.Context) int {
 		}
 		dead, err := disk.TryLock(filepath.Join(dir, lockFile))
 		noneCreating.Release()
-		if err == nil && oci.Remove(dir) == nil {
+		if err == nil && remove(dir) == nil {
 			swept++
 		}
 		dead.Release()
@@ -196,29 +223,29 @@ func (m *Manager) Sweep(ctx context.Context) int {
 	return swept
 }
 
-func (s *Sandbox) dataMounts() ([]oci.Mount, error) {
+func (s *Sandbox) dataMounts() ([]driver.Mount, error) {
 	data := filepath.Join(s.dir, dataDir)
 	empty := filepath.Join(s.manager.Dir, "empty")
 	for _, dir := range []string{empty, data, filepath.Join(data, "work"), filepath.Join(data, "home"), filepath.Join(data, "tmp")} {
-		if err := oci.MkdirOwned(dir); err != nil {
+		if err := driver.MkdirOwned(dir); err != nil {
 			return nil, err
 		}
 	}
-	source, access := data, oci.Writable
+	source, access := data, driver.Writable
 	if s.spec.From != "" {
 		if !s.manager.HasSnapshot(s.spec.From) {
 			return nil, fmt.Errorf("snapshot %s is gone", s.spec.From)
 		}
-		source, access = s.manager.snapshotDir(s.spec.From), oci.CopyOnWrite
+		source, access = s.manager.snapshotDir(s.spec.From), driver.CopyOnWrite
 	}
-	var mounts []oci.Mount
+	var mounts []driver.Mount
 	if s.spec.Root.IsHost() {
 		mounts = covering(empty)
 	}
 	mounts = append(mounts,
-		oci.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
-		oci.Mount{Source: filepath.Join(source, "home"), Target: wire.HomeDir, Access: access},
-		oci.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: oci.Writable},
+		driver.Mount{Source: filepath.Join(source, "work"), Target: WorkDir, Access: access},
+		driver.Mount{Source: filepath.Join(source, "home"), Target: wire.HomeDir, Access: access},
+		driver.Mount{Source: filepath.Join(data, "tmp"), Target: "/tmp", Access: driver.Writable},
 	)
 	if s.spec.ManyUsers {
 		return s.systemMounts(mounts)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/splice"
+	"github.com/caulk-project/caulk/internal/sandbox/vm/link"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
@@ -20,10 +22,8 @@ const (
 // serveEgress answers the streams that the guest opens, and returns the host's
 // loopback destinations that it should forward.
 func (s *Sandbox) serveEgress() []string {
-	online, disconnect := context.WithCancel(s.life)
-	s.disconnect = disconnect
 	if s.spec.Gate == nil {
-		disconnect()
+		s.disconnect()
 	}
 	s.workers.Go(func() {
 		for {
@@ -34,13 +34,16 @@ func (s *Sandbox) serveEgress() []string {
 			if s.session.NumStreams() > maxStreams {
 				s.end(errors.New("the sandbox opened more than 512 connections at once"))
 			}
-			s.workers.Go(func() { s.serveStream(online, stream) })
+			s.workers.Go(func() { s.serveStream(s.online, stream) })
 		}
 	})
-	if s.spec.Gate == nil {
-		return nil
-	}
 	var forward []string
+	if s.images != nil {
+		forward = append(forward, link.ImagesProxy)
+	}
+	if s.spec.Gate == nil {
+		return forward
+	}
 	if s.spec.Handler != nil {
 		forward = append(forward, handlerAddress)
 	}
@@ -53,12 +56,16 @@ func (s *Sandbox) serveEgress() []string {
 func (s *Sandbox) serveStream(online context.Context, stream net.Conn) {
 	gate := s.spec.Gate
 	defer stream.Close()
-	// Closing a stream only ends our half; the deadline also stops reading.
-	defer context.AfterFunc(online, func() { _, _ = stream.Close(), stream.SetDeadline(time.Unix(1, 0)) })()
 	request, err := wire.Receive[wire.Request](stream, maxRequestBytes)
+	if err == nil && s.images != nil && request.Op == wire.OpDial && request.Target == link.ImagesProxy {
+		serveHTTP(s.life, s.images, stream) // tests need their images, and run offline
+		return
+	}
 	if err != nil || online.Err() != nil {
 		return
 	}
+	// Closing a stream only ends our half; the deadline also stops reading.
+	defer context.AfterFunc(online, func() { _, _ = stream.Close(), stream.SetDeadline(time.Unix(1, 0)) })()
 	switch request.Op { //nolint:exhaustive // the rest are not the guest's to ask
 	case wire.OpLookup:
 		_ = wire.Send(stream, wire.Reply{Ports: gate.Lookup(request.Target)})
@@ -70,7 +77,7 @@ func (s *Sandbox) serveStream(online context.Context, stream net.Conn) {
 		remote, err := gate.Dial(online, request.Target)
 		_ = wire.Send(stream, wire.ReplyTo(err))
 		if err == nil {
-			egress.Splice(online, stream, remote)
+			splice.Join(online, stream, remote)
 		}
 	case wire.OpProxy:
 		serveHTTP(online, gate, stream)

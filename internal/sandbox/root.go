@@ -15,6 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox/rootfs"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
 // Root is a prepared root file system, which sandboxes share read-only. The
@@ -104,7 +105,7 @@ func (d *Draft) complete() (rootRecord, error) {
 	if err := d.Mkdir("/etc"); err != nil {
 		return rootRecord{}, err
 	}
-	for name, content := range identityFiles() {
+	for name, content := range identityFiles(wire.UserID, wire.UserID) {
 		if err := d.WriteFile(name, bytes.NewReader(content)); err != nil {
 			return rootRecord{}, err
 		}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,13 +18,14 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/caulk-project/caulk/internal/disk"
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/docker"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-const startTimeout = time.Minute
+const startTimeout = 2 * time.Minute
 
 var (
 	errClosed     = errors.New("the sandbox was closed")
@@ -44,15 +45,18 @@ type Sandbox struct {
 	dir         string
 	freeAtStart int64
 	locks       []disk.Lock
-	container   *oci.Container
+	instance    driver.Instance
 	session     *yamux.Session
 	// disconnect ends the network, and with it every open connection.
+	online     context.Context //nolint:containedctx // the network's lifetime
 	disconnect context.CancelFunc
-	workers    sync.WaitGroup
-	commands   atomic.Int64
+	// images is the proxy of a virtual machine's Docker daemon.
+	images   http.Handler
+	workers  sync.WaitGroup
+	commands atomic.Int64
 }
 
-func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
+func (s *Sandbox) boot(d driver.Driver, root driver.Root) error {
 	if err := s.claimDir(); err != nil {
 		return err
 	}
@@ -61,39 +65,36 @@ func (s *Sandbox) boot(runtime oci.Runtime, root oci.Root) error {
 		return err
 	}
 	root.Mounts = append(root.Mounts, mounts...)
-	if err := s.addOwnFiles(&root); err != nil {
+	if err := errors.Join(s.addOwnFiles(&root), s.addDocker(&root)); err != nil {
 		return err
 	}
 	// Outer mounts come first, or /tmp would hide a toolchain that is installed there.
-	slices.SortStableFunc(root.Mounts, func(a, b oci.Mount) int { return strings.Count(a.Target, "/") - strings.Count(b.Target, "/") })
-	limits, guest := s.spec.Limits, wire.GuestEnv
-	if s.spec.ManyUsers {
-		guest = wire.RootGuestEnv
-	}
+	slices.SortStableFunc(root.Mounts, func(a, b driver.Mount) int { return strings.Count(a.Target, "/") - strings.Count(b.Target, "/") })
+	limits := s.spec.Limits
 	s.freeAtStart = freeBytes(s.dir)
-	s.container, err = runtime.Start(oci.Config{
-		Dir: s.dir, Skeletons: filepath.Join(s.manager.Dir, rootsDir), Root: root, Args: []string{wire.GuestProgram, wire.GuestCommand}, Env: []string{guest, "GOMAXPROCS=1"},
-		MemoryBytes: limits.Memory, FileBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses, ManyUsers: s.spec.ManyUsers,
+	s.instance, err = d.Start(s.life, driver.Config{
+		Dir: s.dir, Root: root, MemoryBytes: limits.Memory, DiskBytes: limits.Disk, Processes: limits.Processes + wire.GuestProcesses, ManyUsers: s.spec.ManyUsers,
 	})
 	if err != nil {
 		return err
 	}
-	return s.connect()
+	engine, isEngine := d.(docker.Engine)
+	return s.connect(wire.Request{Op: wire.OpSetup, Dir: s.resolve("."), Processes: limits.Processes, SharedUser: isEngine && engine.SharesUser(), Routed: s.HasDocker()})
 }
 
-func (s *Sandbox) connect() (err error) {
-	if s.session, err = wire.Connect(s.container.Stream, true); err != nil {
-		s.container.Stop()
+func (s *Sandbox) connect(setup wire.Request) (err error) {
+	if s.session, err = wire.Connect(s.instance.Stream(), true); err != nil {
+		s.instance.Stop()
 		return err
 	}
 	s.workers.Go(func() {
 		<-s.life.Done()
 		_ = s.session.Close()
-		s.container.Stop()
+		s.instance.Stop()
 	})
 	s.workers.Go(s.watch)
 	s.workers.Go(s.watchDisk)
-	setup := wire.Request{Op: wire.OpSetup, Dir: s.resolve("."), Processes: s.spec.Limits.Processes, Forward: s.serveEgress()}
+	setup.Forward = s.serveEgress()
 	defer time.AfterFunc(startTimeout, func() { s.end(fmt.Errorf("no answer within %s", startTimeout)) }).Stop()
 	return s.call(setup, awaitReply)
 }
@@ -121,12 +122,12 @@ func (s *Sandbox) diagnoseEnd() {
 	if s.life.Err() != nil {
 		return
 	}
-	outOfMemory := s.container.OutOfMemory() // runc removes the evidence as it exits
-	s.container.Stop()
-	if outOfMemory || s.container.OutOfMemory() {
+	outOfMemory := s.instance.OutOfMemory() // runc removes the evidence as it exits
+	s.instance.Stop()
+	if outOfMemory || s.instance.OutOfMemory() {
 		s.exceed(Memory)
 	}
-	s.end(fmt.Errorf("%w: %s", errGuestEnded, text.Block(s.container.Log())))
+	s.end(fmt.Errorf("%w: %s", errGuestEnded, text.Block(s.instance.Log())))
 }
 
 func awaitReply(stream net.Conn) error {
@@ -217,13 +218,8 @@ func (s *Sandbox) Spec() Spec { return s.spec }
 // Disconnect takes the network away for good.
 func (s *Sandbox) Disconnect() { s.disconnect() }
 
-// MemoryEnforcement says how the memory limit is held: "cgroup" or "watched".
-func (s *Sandbox) MemoryEnforcement() string {
-	if s.container.KernelLimitsMemory() {
-		return "cgroup"
-	}
-	return "watched"
-}
+// MemoryEnforcement says how the memory limit is held: "cgroup", "machine" or "watched".
+func (s *Sandbox) MemoryEnforcement() string { return s.instance.MemoryLimitBy() }
 
 // End makes every command return. The sandbox must still be closed.
 func (s *Sandbox) End() { s.end(errClosed) }
@@ -238,7 +234,7 @@ func (s *Sandbox) Close() error {
 	s.stop()
 	var err error
 	if s.dir != "" {
-		err = oci.Remove(s.dir)
+		err = remove(s.dir)
 	}
 	for _, lock := range s.locks {
 		lock.Release()

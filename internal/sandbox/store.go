@@ -1,13 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/caulk-project/caulk/internal/disk"
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
 // Snapshot names a saved workspace and home directory. The host never reads
@@ -63,7 +66,7 @@ func (s *Sandbox) SaveAs(name Snapshot) error {
 	if s.spec.From != "" || s.spec.ManyUsers {
 		return errors.New("a sandbox that started from a snapshot, or has many users, cannot be saved")
 	}
-	if err := context.Cause(s.life); err != nil {
+	if err := cmp.Or(s.sync(WorkDir), s.sync(wire.HomeDir)); err != nil {
 		return err
 	}
 	s.stop()
@@ -74,28 +77,35 @@ func (s *Sandbox) SaveAs(name Snapshot) error {
 	return os.Rename(filepath.Join(s.dir, dataDir), target)
 }
 
+// sync has the host's copy of a writable directory brought up to date.
+func (s *Sandbox) sync(dir string) error {
+	defer s.withinTimeout()()
+	err := s.instance.Sync(dir)
+	return cmp.Or(context.Cause(s.life), err)
+}
+
 // CachePath returns where the host has a shared download cache. Sandboxes wrote it, so follow no link in it.
 func (m *Manager) CachePath(name string) string { return filepath.Join(m.Dir, cachesDir, name) }
 
-func (s *Sandbox) cacheMount() (oci.Mount, error) {
+func (s *Sandbox) cacheMount() (driver.Mount, error) {
 	caches := filepath.Join(s.manager.Dir, cachesDir)
-	mount := oci.Mount{Source: s.manager.CachePath(s.spec.Cache), Target: CacheDir}
+	mount := driver.Mount{Source: s.manager.CachePath(s.spec.Cache), Target: CacheDir}
 	if s.spec.From != "" {
-		mount.Access = oci.CopyOnWrite
+		mount.Access = driver.CopyOnWrite
 	}
 	inUse, err := disk.WaitSharedLock(s.life, caches+".lock")
 	s.locks = append(s.locks, inUse)
-	if err := errors.Join(err, os.MkdirAll(caches, 0o700), oci.MkdirOwned(mount.Source)); err != nil || !s.spec.FillCache {
+	if err := errors.Join(err, os.MkdirAll(caches, 0o700), driver.MkdirOwned(mount.Source)); err != nil || !s.spec.FillCache {
 		return mount, err
 	}
-	// Package managers lock their own files, but gVisor keeps such locks to itself.
+	// Package managers lock their own files, but another kernel keeps such locks to itself.
 	wait := disk.WaitSharedLock
-	if s.spec.Level == GVisor {
+	if s.spec.Level != Container || runtime.GOOS != "linux" {
 		wait = disk.WaitLock
 	}
 	filling, err := wait(s.life, mount.Source+".lock")
 	s.locks = append(s.locks, filling)
-	mount.Access = oci.Writable
+	mount.Access = driver.Writable
 	return mount, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/fault"
@@ -51,7 +52,7 @@ func (v *view) addRust(ctx context.Context, rootHasRust bool) error {
 	if mirror, _ := rusttool.Mirror(ctx); mirror != nil {
 		v.Files[cargoSettingsInGuest] = rusttool.MirrorSettings(mirror)
 	}
-	if program, err := exec.LookPath("cargo-fuzz"); err == nil {
+	if program, err := exec.LookPath("cargo-fuzz"); err == nil && runtime.GOOS == "linux" {
 		v.show(program, v.placeFor(cargoFuzzInGuest)+"/cargo-fuzz")
 		v.toolDirs = append(v.toolDirs, v.placeFor(cargoFuzzInGuest))
 	}

@@ -6,17 +6,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/caulk-project/caulk/internal/sandbox/oci"
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/sandbox/vm/link"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
 // view is the read-only part of a sandbox's files, with the environment that goes with it.
 type view struct {
-	oci.Root
+	driver.Root
 	env []string
 	// onHost says that the system directories are the host's own.
 	onHost bool
@@ -26,10 +28,10 @@ type view struct {
 
 func newView(ctx context.Context, spec Spec) (*view, error) {
 	root := spec.Root
-	v := &view{Root: oci.Root{Files: map[string][]byte{}, Links: map[string]string{}}, onHost: root.IsHost()}
-	guest, err := os.Executable()
+	v := &view{Root: driver.Root{Files: map[string][]byte{}, Links: map[string]string{}}, onHost: root.IsHost()}
+	guest, err := guestProgram()
 	if err != nil {
-		return nil, fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
+		return nil, err
 	}
 	v.show(guest, wire.GuestProgram)
 	if v.onHost {
@@ -40,7 +42,10 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 	if spec.Shown != "" {
 		v.show(spec.Shown, ShownPath(spec.Shown))
 	}
-	if !root.hasGo {
+	if spec.Level == MicroVM {
+		v.toolDirs = append(v.toolDirs, link.ToolsDir)
+	}
+	if !root.hasGo && runtime.GOOS == "linux" {
 		v.addGo(ctx)
 	}
 	for _, toolchain := range spec.Toolchains {
@@ -49,7 +54,7 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 		}
 	}
 	if spec.Rust {
-		if err := v.addRust(ctx, root.hasRust); err != nil {
+		if err := v.addRust(ctx, root.hasRust || runtime.GOOS != "linux"); err != nil {
 			return nil, err
 		}
 	}
@@ -58,6 +63,25 @@ func newView(ctx context.Context, spec Spec) (*view, error) {
 	})
 	v.addCABundle()
 	return v, nil
+}
+
+// guestProgram returns caulk's own binary, or on another system the Linux build that is shipped beside it.
+func guestProgram() (string, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", fmt.Errorf("finding caulk's own binary, which is the guest: %w", err)
+	}
+	if runtime.GOOS == "linux" {
+		return self, nil
+	}
+	guest := filepath.Join(filepath.Dir(self), "caulk-linux-"+runtime.GOARCH)
+	if _, err := os.Stat(guest); err != nil {
+		return "", fmt.Errorf("a sandbox runs caulk's Linux build, and there is no %s; make it with `GOOS=linux CGO_ENABLED=0 go build -o %[1]s ./cmd/caulk`", guest)
+	}
+	return guest, nil
 }
 
 // ShownPath returns where a sandbox has the Shown of its Spec.
@@ -74,7 +98,7 @@ func namesWritableDir(entry string) bool {
 
 func (v *view) show(source, target string) {
 	if source, err := filepath.EvalSymlinks(source); err == nil {
-		v.Mounts = append(v.Mounts, oci.Mount{Source: source, Target: target})
+		v.Mounts = append(v.Mounts, driver.Mount{Source: source, Target: target})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/secret"
 )
 
@@ -90,7 +91,7 @@ func NewHTTPClient() *http.Client {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
+		Transport: egress.Guard(&http.Transport{
 			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 30 * time.Second,
@@ -99,6 +100,6 @@ func NewHTTPClient() *http.Client {
 			ForceAttemptHTTP2:   true,
 			// Without pings, each retry would go down the same dead connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
-		},
+		}),
 	}
 }

@@ -75,7 +75,7 @@ func TestCargoBuildsFromTheOperatorsMirror(t *testing.T) {
 	tools := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(tools, "cargo-fuzz"), []byte("#!/bin/sh\necho fuzzing\n"), 0o755))
 	t.Setenv("PATH", tools+":"+os.Getenv("PATH"))
-	for _, level := range sandbox.Levels() {
+	for _, level := range sandbox.ContainerLevels() {
 		t.Run(string(level), func(t *testing.T) {
 			dir := t.TempDir()
 			t.Cleanup(func() { must(t, disk.RemoveAll(dir)) })

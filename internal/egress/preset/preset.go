@@ -63,7 +63,7 @@ func (a *Access) allow(u *url.URL, preset string, configured bool) error {
 		return nil
 	}
 	rule, err := egress.ParseAllow(d.String(), "preset "+preset)
-	if err != nil || slices.Contains(a.Policy.Allow, rule) {
+	if rule = rule.ForReads(); err != nil || slices.Contains(a.Policy.Allow, rule) {
 		return err
 	}
 	a.Policy.Allow = append(slices.Clip(a.Policy.Allow), rule)

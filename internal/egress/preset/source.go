@@ -2,7 +2,6 @@ package preset
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,15 +13,11 @@ import (
 	"github.com/caulk-project/caulk/internal/secret"
 )
 
-// ErrOffline is the answer of a Source that may not use the network.
-var ErrOffline = errors.New("--offline allows no download")
-
 // Source adds presets to the operator's rules when they are first needed, since asking a tool takes time.
 type Source struct {
 	Base Access
 	// Has names the presets that are in Base.
-	Has     []string
-	Offline bool
+	Has []string
 	// CacheDir keeps the files that registries never change.
 	CacheDir string
 
@@ -33,9 +28,6 @@ type Source struct {
 
 // For returns the operator's rules with the named presets.
 func (s *Source) For(ctx context.Context, names ...string) (Access, error) {
-	if s.Offline {
-		return Access{}, ErrOffline
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	names = slices.Compact(slices.Sorted(slices.Values(names)))

@@ -25,8 +25,10 @@ import (
 type Image struct {
 	config.ImageBuild
 	// Bases holds the digest of each image that the Dockerfile names.
-	Bases   map[string]string `json:"bases,omitempty"`
-	Buildah string            `json:"buildah,omitempty"`
+	Bases map[string]string `json:"bases,omitempty"`
+	// Builder is buildah or docker.
+	Builder        string `json:"builder,omitempty"`
+	BuilderVersion string `json:"builder_version,omitempty"`
 	// Unbuilt says why there is no image. Scan is then that of its base and its pinned packages, if even those can be had.
 	Unbuilt  string            `json:"unbuilt,omitempty"`
 	Scan     scan.Result       `json:"scan"`
@@ -71,7 +73,7 @@ func (f *Fixer) Examine(ctx context.Context, files tree.Tree, build config.Image
 	if err != nil {
 		return s.Image, err
 	}
-	s.Bases, s.Buildah, s.Scan, s.Packages = built.Bases, built.Buildah, v.Result, v.Packages
+	s.Bases, s.Builder, s.BuilderVersion, s.Scan, s.Packages = built.Bases, built.Builder, built.Version, v.Result, v.Packages
 	s.Scan.Edit(func(found *finding.Finding) { s.locate(found, built.Lines, source) })
 	return s.Image, nil
 }

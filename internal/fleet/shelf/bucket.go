@@ -14,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
 )
 
@@ -35,9 +36,13 @@ func OpenBucket(ctx context.Context, settings config.Bucket) (Backend, error) {
 	if access.IsSet() {
 		login = credentials.NewStaticV4(access.Reveal(), key.Reveal(), "")
 	}
+	transport, err := minio.DefaultTransport(address.Scheme == "https")
+	if err != nil {
+		return nil, err
+	}
 	var b bucket
 	b.name, b.prefix, _ = strings.Cut(strings.Trim(address.Path, "/"), "/")
-	b.client, err = minio.New(address.Host, &minio.Options{Creds: login, Secure: address.Scheme == "https", Region: settings.Region, MaxRetries: 3})
+	b.client, err = minio.New(address.Host, &minio.Options{Creds: login, Secure: address.Scheme == "https", Region: settings.Region, MaxRetries: 3, Transport: egress.Guard(transport)})
 	if err != nil || b.name == "" {
 		return nil, fault.Input("fleet.artifacts.url must name an endpoint and a bucket, like https://s3.example.com/BUCKET")
 	}

@@ -51,7 +51,7 @@ func (p *plan) wanted() []string {
 
 // access leaves out a preset that the host cannot give: the build may not need it after all.
 func (b Builder) access(ctx context.Context, p *plan, log io.Writer) preset.Access {
-	if b.Presets == nil || b.Presets.Offline {
+	if b.Presets == nil {
 		return preset.Access{}
 	}
 	names := slices.DeleteFunc(p.wanted(), func(name string) bool {

@@ -109,7 +109,7 @@ func (b *bases) handler() *http.ServeMux {
 	mux.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
 	for i, base := range b.all {
 		prefix := "GET /v2/base" + strconv.Itoa(i)
-		mux.HandleFunc(prefix+"/manifests/latest", base.serveManifest)
+		mux.HandleFunc(prefix+"/manifests/{reference}", base.serveManifest)
 		mux.HandleFunc(prefix+"/blobs/{digest}", func(w http.ResponseWriter, r *http.Request) {
 			if err := base.serveBlob(w, r); err != nil && r.Context().Err() == nil {
 				b.mu.Lock()
@@ -122,6 +122,7 @@ func (b *bases) handler() *http.ServeMux {
 	return mux
 }
 
+// serveManifest has one answer, for a tag and for the digest that a client then asks for.
 func (b *base) serveManifest(w http.ResponseWriter, _ *http.Request) {
 	manifest, _ := b.RawManifest() // both were read as it was opened
 	kind, _ := b.MediaType()

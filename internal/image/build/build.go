@@ -1,8 +1,9 @@
-// Package build builds Dockerfiles with buildah, in a sandbox. The host pulls
-// the images that a Dockerfile names and serves them, so no login is inside.
+// Package build builds Dockerfiles in a sandbox, with buildah or a virtual machine's
+// Docker daemon. The host pulls the images that a Dockerfile names and serves them, so no login is inside.
 package build
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -40,8 +41,8 @@ type Built struct {
 	// Lines has the Dockerfile's line for each layer. It is 0 for the base's, and
 	// for a layer that holds the work of several instructions.
 	Lines []int
-	// Buildah is that program's version.
-	Buildah string
+	// Builder is buildah or docker, and Version that program's.
+	Builder, Version string
 
 	release func()
 }
@@ -57,10 +58,12 @@ func HasBuildah(manager *sandbox.Manager) bool {
 
 // Check says what keeps this machine from building. It starts no sandbox.
 func (b Builder) Check() error {
-	if _, err := findBuildah(b.Manager); err != nil {
+	if b.Level == sandbox.MicroVM {
+		_, err := b.Manager.FindEngine(b.Level)
 		return err
 	}
-	return b.Manager.CheckManyUsers(b.Level)
+	_, missing := findBuildah(b.Manager)
+	return cmp.Or(b.Manager.CheckManyUsers(b.Level), missing)
 }
 
 // Build builds an image from files, with the digests in pins for the images that
@@ -83,7 +86,7 @@ func (b Builder) build(ctx context.Context, p *plan, log io.Writer) (*Built, err
 		return nil, err
 	}
 	defer w.close()
-	if err := w.build("--tag", "oci:"+outDir); err != nil {
+	if err := w.build(); err != nil {
 		return nil, err
 	}
 	return w.collect(b.Manager.Dir)

@@ -59,14 +59,14 @@ func TestAMultiStageBuild(t *testing.T) {
 		if !slices.Equal(built.Lines, lines) || settings.History[len(settings.History)-1].CreatedBy != last || !slices.Equal(settings.Config.Cmd, []string{"sh"}) {
 			l.Errorf("the lines are %v and the settings %+v", built.Lines, settings)
 		}
-		if len(built.Bases) != 2 || len(built.BaseLayers) != 1 || built.BaseLayers[0] != settings.RootFS.DiffIDs[0].String() || built.Buildah == "" {
+		if len(built.Bases) != 2 || len(built.BaseLayers) != 1 || built.BaseLayers[0] != settings.RootFS.DiffIDs[0].String() || built.Version == "" {
 			l.Errorf("got %+v", built)
 		}
 	})
 }
 
 func TestPinsReplayABuildAndPlatformsChoose(t *testing.T) {
-	l := newLab(t, sandbox.Container)
+	l := newLab(t, levels[0])
 	const foreign = "riscv64"
 	publish := func(mark string) string {
 		index, err := imagetest.Index(l.system(foreign, "foreign"), l.system("", mark))
@@ -127,13 +127,13 @@ HEALTHCHECK --start-interval=1s CMD true
 `
 
 func TestBuildKitsLanguageBuilds(t *testing.T) {
-	l := newLab(t, sandbox.Container)
+	l := newLab(t, levels[0])
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "tool") }))
 	defer server.Close()
 	download := fmt.Sprintf("FROM scratch\nADD --checksum=sha256:%x %s/tool /\n", sha256.Sum256([]byte("other")), server.URL)
 	l.fail(l.source(download), plain, sandbox.IsFailure, "Dockerfile:2", "--allow")
 
-	l = newLab(t, sandbox.Container)
+	l = newLab(t, levels[0])
 	l.allow(server.Listener.Addr().String())
 	l.fail(l.source(download), plain, sandbox.IsFailure, "has the checksum")
 	built := l.build(l.source(fmt.Sprintf(buildKit, sha256.Sum256([]byte("tool")), server.URL), "deep/a/wanted", "a", "deep/a/other", "no"), plain, nil)
@@ -147,9 +147,9 @@ func TestBuildKitsLanguageBuilds(t *testing.T) {
 }
 
 func TestFailuresSayWhoseTheyAre(t *testing.T) {
-	l := newLab(t, sandbox.Container)
-	l.fail(l.source("FROM small AS a\n\nRUN echo fine\nRUN echo the' 'cause; exit 7\nFROM small\nCOPY --from=a /mark /\n"), plain, sandbox.IsFailure, "Dockerfile:4: RUN echo", "the cause\nexit status 7")
-	l.fail(l.source("FROM scratch\nCOPY absent /\n"), plain, sandbox.IsFailure, "Dockerfile:2", "no such file")
+	l := newLab(t, levels[0])
+	l.fail(l.source("FROM small AS a\n\nRUN echo fine\nRUN echo the' 'cause; exit 7\nFROM small\nCOPY --from=a /mark /\n"), plain, sandbox.IsFailure, "Dockerfile:4: RUN echo", "the cause\nexit", " 7")
+	l.fail(l.source("FROM scratch\nCOPY absent /\n"), plain, sandbox.IsFailure, "Dockerfile:2", "absent")
 	for dockerfile, words := range map[string]string{
 		"FROM absent":    "docker login",
 		"":               "line 1",
@@ -162,6 +162,10 @@ func TestFailuresSayWhoseTheyAre(t *testing.T) {
 	l.fail(l.source("FROM small"), config.ImageBuild{Dockerfile: "Dockerfile", Context: "../.."}, fault.IsInput, "context")
 	l.fail(l.source("FROM small"), config.ImageBuild{Dockerfile: "Dockerfile", Platform: "windows/amd64"}, fault.IsInput, "platform")
 
+}
+
+func TestABuildNeedsTimeAndBuildah(t *testing.T) {
+	l := newLab(t, sandbox.Container)
 	l.Limits.Timeout = 5 * time.Second
 	l.fail(l.source("FROM small\nRUN cat /dev/ptmx\n"), plain, func(err error) bool { return errors.As(err, &sandbox.LimitError{}) }, "timeout")
 	t.Setenv("PATH", t.TempDir())
@@ -169,7 +173,7 @@ func TestFailuresSayWhoseTheyAre(t *testing.T) {
 }
 
 func TestABuildReadsDownloadedModules(t *testing.T) {
-	l := newLab(t, sandbox.Container)
+	l := newLab(t, levels[0])
 	l.Presets.Base.Env = []string{"GOPROXY=http://next.test", "GONOPROXY=corp.test"}
 	for name, content := range map[string]string{"corp.test/lib/@v/v1.0.0.mod": "module corp.test/lib", "open.test/lib/@v/list": "v1.0.0"} {
 		must(t, disk.Write(filepath.Join(l.Manager.CachePath("go"), "mod/cache/download", name), []byte(content)))
@@ -183,7 +187,7 @@ for name in corp.test/lib/@v/v1.0.0.mod corp.test/lib/@v/v2.0.0.mod open.test/li
 }
 
 func TestProbe(t *testing.T) {
-	l := newLab(t, sandbox.Container)
+	l := newLab(t, levels[0])
 	files, recipe := build.Only("small", "")
 	if out, err := l.Probe(t.Context(), files, recipe, nil, "cat /mark; echo noise >&2", &l.log); string(out) != "first" || err != nil {
 		t.Errorf("got %q and %v\n%s", out, err, &l.log)

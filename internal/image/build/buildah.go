@@ -1,104 +1,131 @@
 package build
 
 import (
-	"context"
-	"crypto/sha256"
+	"bytes"
+	_ "embed"
+	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
+	"os"
+	"os/exec"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox"
-	"github.com/caulk-project/caulk/internal/secret"
-	"github.com/caulk-project/caulk/internal/text"
-	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// stock gives the sandbox the context, and the Dockerfile that buildah reads.
-func (w *workshop) stock(ctx context.Context, home tree.Edits, env []string) (err error) {
-	settings, env := toolSettings(home, env, len(w.env) > 0)
-	if w.copy, err = rewritten(w.plan, env); err != nil {
-		return w.plan.named(err)
-	}
-	maps.Copy(settings, w.copy.scripts)
-	own := tree.Edits{"Dockerfile": tree.NewFile(tree.Regular, w.copy.text.Bytes()), "ignore": tree.NewFile(tree.Regular, nil)}
-	for dir, edits := range map[string]tree.Edits{contextDir: w.plan.context, inlineDir: w.copy.inline, sharedDir: settings, sandbox.WorkDir: own} {
-		if err := w.box.PutIn(dir, edits); err != nil {
-			return err
-		}
-	}
-	// buildah writes no layer whose file is there, and the host has the base's.
-	const script = `mkdir -p "$1" "$2" "$3/blobs/sha256"; chmod 755 "$1" "$2" "$4"; cd "$3/blobs/sha256"; shift 4; for layer; do : >"$layer"; done`
-	args := []string{"sh", "-ec", script, "sh", contextDir, inlineDir, outDir, sharedDir}
-	if base := w.plan.bases.under(w.plan.last); base != nil {
-		for _, id := range base.settings.RootFS.DiffIDs {
-			args = append(args, id.Hex)
-		}
-	}
-	if err := w.run(sandbox.Command{Args: args}); err != nil {
-		return err
-	}
-	for _, d := range w.copy.downloads {
-		if err := w.fetch(ctx, d); err != nil {
-			return err
-		}
-	}
-	return nil
+// oldestMinor is that of the first buildah with named build contexts.
+const oldestMinor = 27
+
+//go:embed buildah.sh
+var buildahScript string
+
+// buildah builds in a sandbox with many users.
+type buildah struct {
+	program  string
+	overlays bool
+	// volumes are flags that mount settings which no variable can give.
+	volumes []string
 }
 
-// fetch does an ADD with a checksum, under the sandbox's policy. An old buildah cannot check one.
-func (w *workshop) fetch(ctx context.Context, d download) error {
-	failure := func(format string, args ...any) error {
-		return sandbox.Failure{Command: w.plan.describe(d.in), Output: fmt.Sprintf(format, args...)}
+// findBuildah prefers the program that is beside caulk's engines.
+func findBuildah(manager *sandbox.Manager) (string, error) {
+	for _, candidate := range []string{filepath.Join(manager.Programs, "buildah"), "buildah"} {
+		if program, err := exec.LookPath(candidate); err == nil {
+			return filepath.EvalSymlinks(program)
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, w.box.Spec().Limits.Timeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
-	if err != nil {
-		return w.plan.named(fault.Input("line %d: %w", d.in.Line, secret.WithoutURL(err)))
-	}
-	response, err := (&http.Client{Transport: w.gate, CheckRedirect: secret.DropLoginOnRedirect}).Do(request)
-	if refused := w.refusals.String(); err != nil && refused != "" {
-		return failure("%s", refused)
-	} else if err != nil {
-		return fmt.Errorf("`%s` could not download: %w", w.plan.describe(d.in), secret.WithoutURL(err))
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return failure("the server answered with status %d", response.StatusCode)
-	}
-	if response.Request.Header.Get("Authorization") != "" { // the answer could quote it
-		return failure("caulk adds a registry's login to no ADD; fetch the file in a RUN")
-	}
-	sum, file := sha256.New(), path.Join(inlineDir, d.file)
-	if err := w.run(sandbox.Command{Args: []string{"sh", "-ec", `mkdir -p "${1%/*}"; cat >"$1"`, "sh", file}, Stdin: io.TeeReader(response.Body, sum)}); err != nil {
-		return err
-	}
-	if got := fmt.Sprintf("sha256:%x", sum.Sum(nil)); got != d.checksum {
-		return failure("the download has the checksum %s, not %s", got, d.checksum)
-	}
-	return nil
+	return "", fault.Input("building a Dockerfile needs buildah, which is not installed; run `caulk doctor --install --with buildah`")
 }
 
-func (w *workshop) build(output ...string) error {
+// installation shows the program alone, but for a conda environment, whose libraries it needs.
+func installation(program string) sandbox.Toolchain {
+	prefix := filepath.Dir(filepath.Dir(program))
+	parts := []string{strings.TrimPrefix(program, prefix)}
+	if _, err := os.Stat(filepath.Join(prefix, "conda-meta")); err == nil {
+		parts = append(parts, "lib")
+	}
+	return sandbox.Toolchain{Prefix: prefix, Parts: parts}
+}
+
+func (b *buildah) equip(spec *sandbox.Spec) {
+	spec.ManyUsers, spec.Toolchains = true, []sandbox.Toolchain{installation(b.program)}
+	// Told that it is not the host's root, buildah stays in this user namespace and mounts as it may there.
+	spec.Env = []string{
+		"_CONTAINERS_USERNS_CONFIGURED=done", "_CONTAINERS_ROOTLESS_UID=1000", "BUILDAH_ISOLATION=chroot", "XDG_RUNTIME_DIR=/run", "TMPDIR=/var/tmp",
+		"CONTAINERS_CONF=/run/containers.conf", "CONTAINERS_STORAGE_CONF=/run/storage.conf", "CONTAINERS_REGISTRIES_CONF=/run/registries.conf",
+	}
+}
+
+var versionLine = regexp.MustCompile(`buildah version ((\d+)\.(\d+)\S*)`)
+
+func (b *buildah) prepare(w *workshop, hasCrateMirror bool) (name, version string, _ error) {
+	var said bytes.Buffer
+	if err := w.run(sandbox.Command{Args: []string{"sh", "-ec", buildahScript, "sh", b.program, registryAddress}, Stdout: &said}); err != nil {
+		return "", "", fmt.Errorf("starting %s: %w", b.program, err)
+	}
+	match := versionLine.FindStringSubmatch(said.String())
+	if match == nil {
+		return "", "", fault.Input("%s does not say that it is buildah; install it again", b.program)
+	}
+	if minor, _ := strconv.Atoi(match[3]); match[2] == "1" && minor < oldestMinor {
+		return "", "", fault.Input("%s is buildah %s, and caulk needs 1.%d or newer; put one on PATH, such as conda-forge's", b.program, match[1], oldestMinor)
+	}
+	if b.overlays = strings.Contains(said.String(), "has overlay\n"); hasCrateMirror {
+		b.volumes = []string{"--volume", cargoDir + ":/.cargo:ro"}
+	}
+	return "buildah", match[1], nil
+}
+
+func (*buildah) dialect() dialect { return dialect{probeOutput: probeOutput} }
+
+// layered needs overlays: without them, each layer would be a copy of all files.
+func (b *buildah) layered() bool { return b.overlays }
+
+func (b *buildah) build(w *workshop, buildArgs []string) error {
 	args := slices.Concat([]string{
-		w.program, "build", "--format", "docker", "--network", "host", "--no-cache", "--identity-label=false", "--retry", "0",
-		"--file", sandbox.WorkDir + "/Dockerfile", "--ignorefile", sandbox.WorkDir + "/ignore", "--build-context", inlineContext + "=" + inlineDir,
-		fmt.Sprint("--layers=", w.layered()), // without overlays, each layer would be a copy of all files
-	}, w.volumes, output)
-	for _, name := range slices.Sorted(maps.Keys(w.copy.args)) {
-		args = append(args, "--build-arg="+name+"="+w.copy.args[name])
+		b.program, "build", "--format", "docker", "--network", "host", "--no-cache", "--identity-label=false", "--retry", "0",
+		"--file", sandbox.WorkDir + "/Dockerfile", "--ignorefile", ignoreFile, "--build-context", inlineContext + "=" + inlineDir, fmt.Sprint("--layers=", b.layered()),
+	}, b.volumes, buildArgs)
+	if w.plan.probe == "" {
+		args = append(args, "--tag", "oci:"+outDir)
 	}
-	fmt.Fprintf(w.log, "building %s with buildah %s\n", text.Line(w.plan.Dockerfile), w.version)
-	var end ending
-	status, err := w.box.Exec(sandbox.Command{Args: append(args, contextDir), Stdout: io.MultiWriter(w.log, &end)})
-	if err != nil || status == 0 {
-		return err
-	}
-	return w.explain(&end)
+	var at stop
+	return w.attempt(sandbox.Command{Args: append(args, contextDir)}, at.readBuildah, func() stop { return at })
 }
 
-func (w *workshop) layered() bool { return w.storage == "overlay" }
+var (
+	stepLine = regexp.MustCompile(`^(?:\[(\d+)/\d+\] )?STEP (\d+)/(\d+): `)
+	chatter  = regexp.MustCompile(`^(-->|(\[\d+/\d+\] )?COMMIT\b|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
+	// The step that buildah quotes is the copy's, and the failure names the Dockerfile's own.
+	quotedStep = regexp.MustCompile(`^[Ee]rror:? building at STEP ".*?": (while running runtime: )?`)
+)
+
+func (s *stop) readBuildah(line string) {
+	if match := stepLine.FindStringSubmatch(line); match != nil {
+		*s = stop{begun: true, stage: max(number(match[1])-1, 0), left: number(match[3]) - number(match[2])}
+	} else if !chatter.MatchString(line) {
+		s.keep(quotedStep.ReplaceAllString(line, ""))
+	}
+}
+
+func blobPath(digest v1.Hash) string { return path.Join(outDir, "blobs", digest.Algorithm, digest.Hex) }
+
+func (*buildah) files(w *workshop) (settings string, layers []string, _ error) {
+	var index v1.IndexManifest
+	var manifest v1.Manifest
+	if err := w.readJSON(outDir+"/index.json", &index); err != nil || len(index.Manifests) != 1 {
+		return "", nil, errors.Join(errors.New("buildah did not write one image"), err)
+	}
+	err := w.readJSON(blobPath(index.Manifests[0].Digest), &manifest)
+	for _, layer := range manifest.Layers {
+		layers = append(layers, blobPath(layer.Digest))
+	}
+	return blobPath(manifest.Config.Digest), layers, err
+}

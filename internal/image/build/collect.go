@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -32,7 +31,7 @@ func (w *workshop) collect(scratch string) (*Built, error) {
 		return nil, err
 	}
 	_ = os.Remove(file.Name()) // without a name, no crash can leave it behind
-	built := &Built{Bases: w.plan.bases.digests, BaseLayers: []string{}, Buildah: w.version}
+	built := &Built{Bases: w.plan.bases.digests, BaseLayers: []string{}, Builder: w.name, Version: w.version}
 	if err := w.fill(built, file); err != nil {
 		_ = file.Close()
 		return nil, fmt.Errorf("reading the image that %s built: %w", w.plan.Dockerfile, err)
@@ -68,7 +67,7 @@ func (w *workshop) fill(built *Built, file *os.File) error {
 	}
 	platform := w.plan.platformOf(w.plan.last)
 	settings.OS, settings.Architecture, settings.Variant = platform.OS, platform.Architecture, platform.Variant
-	built.Lines = w.copy.retell(settings.ConfigFile, len(built.BaseLayers), w.layered())
+	built.Lines = w.copy.retell(settings.ConfigFile, len(built.BaseLayers), w.tool.layered())
 	img, err := assemble(settings.ConfigFile, layers)
 	built.Image = image.Image{Image: img, Name: w.plan.Dockerfile}
 	return err
@@ -77,38 +76,27 @@ func (w *workshop) fill(built *Built, file *os.File) error {
 // imageSettings are an image's, with the name of each layer's file.
 type imageSettings struct {
 	*v1.ConfigFile
-	blobs []v1.Hash
+	blobs []string
 }
 
-func blobPath(digest v1.Hash) string { return path.Join(outDir, "blobs", digest.Algorithm, digest.Hex) }
+func (w *workshop) readJSON(name string, into any) error {
+	data, err := w.read(name, maxJSONBytes)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
 
-func (w *workshop) readSettings() (settings imageSettings, err error) {
-	read := func(name string, into any) error {
-		data, err := w.read(name, maxJSONBytes)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(data, into)
+func (w *workshop) readSettings() (imageSettings, error) {
+	name, blobs, err := w.tool.files(w)
+	settings := imageSettings{&v1.ConfigFile{}, blobs}
+	if err == nil {
+		err = w.readJSON(name, settings.ConfigFile)
 	}
-	var index v1.IndexManifest
-	var manifest v1.Manifest
-	if err := read(outDir+"/index.json", &index); err != nil || len(index.Manifests) != 1 {
-		return settings, errors.Join(errors.New("buildah did not write one image"), err)
+	if err == nil && (len(blobs) != len(settings.RootFS.DiffIDs) || len(blobs) > maxLayers) {
+		err = fmt.Errorf("it has more than %d layers, or settings that do not describe them", maxLayers)
 	}
-	if err := read(blobPath(index.Manifests[0].Digest), &manifest); err != nil {
-		return settings, err
-	}
-	settings.ConfigFile = &v1.ConfigFile{}
-	if err := read(blobPath(manifest.Config.Digest), settings.ConfigFile); err != nil {
-		return settings, err
-	}
-	if len(manifest.Layers) != len(settings.RootFS.DiffIDs) || len(manifest.Layers) > maxLayers {
-		return settings, fmt.Errorf("it has more than %d layers, or settings that do not describe them", maxLayers)
-	}
-	for _, layer := range manifest.Layers {
-		settings.blobs = append(settings.blobs, layer.Digest)
-	}
-	return settings, nil
+	return settings, err
 }
 
 // layersIn returns the base's layers, if the built image starts with them.
@@ -124,11 +112,11 @@ func (b *base) layersIn(built imageSettings) (layers []partial.CompressedLayer, 
 	return layers, err
 }
 
-func (w *workshop) copyLayer(to io.Writer, blob, diffID v1.Hash) error {
+func (w *workshop) copyLayer(to io.Writer, blob string, diffID v1.Hash) error {
 	stored, sending := io.Pipe()
 	var sender errgroup.Group
 	sender.Go(func() error {
-		return sending.CloseWithError(w.run(sandbox.Command{Args: []string{"cat", blobPath(blob)}, Stdout: sending, Bulk: true}))
+		return sending.CloseWithError(w.run(sandbox.Command{Args: []string{"cat", blob}, Stdout: sending, Bulk: true}))
 	})
 	defer func() { _, _ = stored.Close(), sender.Wait() }()
 	content, err := image.Decompress(stored)

@@ -2,7 +2,6 @@ package build
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,47 +13,39 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// ending keeps the last lines of the step that buildah is at.
-type ending struct {
-	lines text.Lines
-	kept  []string
-	// stage counts from 0, and left is how many of its steps follow.
+// stop is the step at which a build ended, with its last lines.
+type stop struct {
+	said []string
+	// stage counts from 0, and left is how many of its numbered steps follow.
 	stage, left int
 	begun       bool
+	// numbered picks the instructions that count. Without it all do.
+	numbered func(*dockerfile.Instruction) bool
 }
 
-var (
-	stepLine = regexp.MustCompile(`^(?:\[(\d+)/\d+\] )?STEP (\d+)/(\d+): `)
-	chatter  = regexp.MustCompile(`^(-->|(\[\d+/\d+\] )?COMMIT\b|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
-	// The step that buildah quotes is the copy's, and the failure names the Dockerfile's own.
-	quotedStep = regexp.MustCompile(`^[Ee]rror:? building at STEP ".*?": (while running runtime: )?`)
-)
-
-func (e *ending) Write(p []byte) (int, error) {
-	e.lines.Feed(p, e.keep)
-	return len(p), nil
-}
-
-func (e *ending) keep(raw []byte) {
+func (s *stop) keep(line string) {
 	const mostLines, widest = 12, 300
-	line := strings.TrimSpace(text.WithoutColour(string(raw)))
-	if match := stepLine.FindStringSubmatch(line); match != nil {
-		number := func(i int) int { n, _ := strconv.Atoi(match[i]); return n }
-		e.stage, e.left, e.begun, e.kept = max(number(1)-1, 0), number(3)-number(2), true, nil
-	} else if line != "" && !chatter.MatchString(line) {
-		e.kept = append(e.kept[max(len(e.kept)+1-mostLines, 0):], text.Shorten(quotedStep.ReplaceAllString(line, ""), widest))
+	if line != "" {
+		s.said = append(s.said[max(len(s.said)+1-mostLines, 0):], text.Shorten(line, widest))
 	}
 }
 
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
 // explain says whose failure a build's is.
-func (w *workshop) explain(end *ending) error {
-	end.lines.Flush(end.keep)
+func (w *workshop) explain(end stop) error {
 	if err := w.plan.bases.pullFailure(); err != nil {
 		return w.plan.named(err)
 	}
 	command := "building " + w.plan.Dockerfile
 	if end.begun && end.stage < len(w.plan.stages) {
 		steps := w.copy.steps[w.plan.stages[end.stage]]
+		if end.numbered != nil {
+			steps = slices.DeleteFunc(slices.Clone(steps), func(in *dockerfile.Instruction) bool { return !end.numbered(in) })
+		}
 		if i := len(steps) - 1 - end.left; i >= 0 && i < len(steps) && steps[i] != nil {
 			command = w.plan.describe(steps[i])
 		}
@@ -63,7 +54,7 @@ func (w *workshop) explain(end *ending) error {
 	if err := w.gate.NetworkFailure(); err != nil && refused == "" {
 		return fmt.Errorf("`%s` could not download: %w; check the network", command, err)
 	}
-	return sandbox.Failure{Command: command, Output: strings.TrimSpace(strings.Join(append(end.kept, refused), "\n"))}
+	return sandbox.Failure{Command: command, Output: strings.TrimSpace(strings.Join(append(end.said, refused), "\n"))}
 }
 
 func (p *plan) describe(in *dockerfile.Instruction) string {

@@ -29,6 +29,9 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
+// levels are those under test; most tests take the first. With kits, all share one virtual machine's disks.
+var levels, kits = sandbox.ContainerLevels(), ""
+
 const password = "correct-horse-battery"
 
 // lab has a builder, and a private registry that stands in for Docker's and has the image "small".
@@ -51,7 +54,7 @@ func newLab(t *testing.T, level sandbox.Level) *lab {
 	must(t, os.WriteFile(filepath.Join(docker, "config.json"), []byte(login), 0o600))
 	t.Setenv("DOCKER_CONFIG", docker)
 	l.Builder = build.Builder{
-		Manager: &sandbox.Manager{Dir: dir}, Level: level, Presets: &preset.Source{Has: preset.Names()},
+		Manager: &sandbox.Manager{Dir: dir, Kits: kits}, Level: level, Presets: &preset.Source{Has: preset.Names()},
 		Registries: image.Registries{Mirrors: map[string]string{"default": l.registry.Address}},
 	}
 	l.push("library/small:latest", l.system("", "first"))
@@ -60,7 +63,7 @@ func newLab(t *testing.T, level sandbox.Level) *lab {
 
 func atEachLevel(t *testing.T, test func(*lab)) {
 	t.Helper()
-	for _, level := range sandbox.Levels() {
+	for _, level := range levels {
 		t.Run(string(level), func(t *testing.T) { test(newLab(t, level)) })
 	}
 }

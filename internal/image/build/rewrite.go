@@ -15,11 +15,12 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// rewrite is the copy of a Dockerfile that buildah reads. It has the needed
+// rewrite is the copy of a Dockerfile that a tool reads. It has the needed
 // stages alone, names each image as the host serves it, and says what BuildKit
-// added to the language in words that an old buildah knows.
+// added to the language in words that an old buildah or Docker knows.
 type rewrite struct {
 	*plan
+	dialect
 	text bytes.Buffer
 	// steps has the instruction behind each line of a stage, or nil where caulk added it.
 	steps map[*dockerfile.Stage][]*dockerfile.Instruction
@@ -32,10 +33,18 @@ type rewrite struct {
 	nodes map[int]*parser.Node
 }
 
+// dialect is what differs between the tools' copies.
+type dialect struct {
+	// runWords begin every RUN, after its keyword.
+	runWords []string
+	// probeOutput is a file that a RUN can write.
+	probeOutput string
+}
+
 // rewritten gives RUN instructions env as arguments, which unlike ENV stay out of the image.
-func rewritten(p *plan, env []string) (*rewrite, error) {
+func rewritten(p *plan, env []string, d dialect) (*rewrite, error) {
 	r := &rewrite{
-		plan: p, steps: map[*dockerfile.Stage][]*dockerfile.Instruction{}, args: map[string]string{},
+		plan: p, dialect: d, steps: map[*dockerfile.Stage][]*dockerfile.Instruction{}, args: map[string]string{},
 		scripts: tree.Edits{}, inline: tree.Edits{}, nodes: map[int]*parser.Node{},
 	}
 	parsed, err := parser.Parse(bytes.NewReader(p.file.Data))
@@ -81,7 +90,7 @@ func (r *rewrite) addStage(stage *dockerfile.Stage, env []string) error {
 	}
 	if stage == r.last && r.probe != "" {
 		emit(nil, "USER 0:0")
-		emit(nil, "RUN "+asJSON("/bin/sh", "-c", ". "+r.addScript(r.probe+"\n")+" >"+probeOutput))
+		emit(nil, strings.Join(slices.Concat([]string{"RUN"}, r.runWords, []string{asJSON("/bin/sh", "-c", ". "+r.addScript(r.probe+"\n")+" >"+r.probeOutput)}), " "))
 	}
 	return nil
 }

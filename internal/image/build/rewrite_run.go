@@ -14,7 +14,7 @@ import (
 )
 
 func (r *rewrite) run(in *dockerfile.Instruction, node *parser.Node) (string, error) {
-	words := []string{"RUN"}
+	words := append([]string{"RUN"}, r.runWords...)
 	for _, flag := range node.Flags {
 		switch name, value, _ := strings.Cut(flag, "="); {
 		case name == "--mount":

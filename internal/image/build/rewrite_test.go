@@ -20,7 +20,7 @@ func FuzzRewrite(f *testing.F) {
 		if p.read(files) != nil {
 			return
 		}
-		r, err := rewritten(p, []string{"NAME=it's"})
+		r, err := rewritten(p, []string{"NAME=it's"}, dialect{})
 		if err != nil {
 			return
 		}

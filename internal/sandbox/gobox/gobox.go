@@ -34,7 +34,9 @@ type Boxes struct {
 	Root sandbox.Root
 	// Name is that of the checkout's directory.
 	Name string
-	Go   gotool.Env
+	// Images are as in a sandbox's Spec.
+	Images []string
+	Go     gotool.Env
 	// Access must include the go preset.
 	Access    preset.Access
 	LogEgress func(egress.Decision)
@@ -108,7 +110,7 @@ func (b Boxes) complete(spec sandbox.Spec) sandbox.Spec {
 	if b.Go.MayDownloadToolchains() {
 		toolchain = "auto"
 	}
-	spec.Level, spec.Limits, spec.Name, spec.Cache = b.Level, b.Limits, b.Name, cacheName
+	spec.Level, spec.Limits, spec.Name, spec.Images, spec.Cache = b.Level, b.Limits, b.Name, b.Images, cacheName
 	spec.Env = slices.Concat(spec.Env, []string{"GOMODCACHE=" + sandbox.CacheDir + "/mod", "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=" + toolchain, "CI=true"})
 	return spec
 }

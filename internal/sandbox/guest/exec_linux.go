@@ -15,7 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
-func execute(stream io.ReadWriter, request wire.Request, processLimit int, kill <-chan struct{}) wire.Reply {
+func execute(stream io.ReadWriter, request wire.Request, limit *processLimit, kill <-chan struct{}) wire.Reply {
 	out := &frameWriter{stream: stream}
 	pipes, err := openPipes(out, request.Merge)
 	if err != nil {
@@ -46,7 +46,7 @@ func execute(stream io.ReadWriter, request wire.Request, processLimit int, kill 
 		_ = input.Close()
 		_, _ = io.Copy(io.Discard, stream)
 	}()
-	reply := waitWithinLimit(cmd, processLimit, kill)
+	reply := limit.wait(cmd, kill)
 	for _, pipe := range pipes {
 		pipe.finish()
 	}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"unsafe"
@@ -11,7 +12,9 @@ import (
 // harden keeps commands from reading the guest's stream, and closes the one
 // hole that the runtime's seccomp profile has for package first.
 func harden() error {
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	runtime.LockOSThread() // the filter takes this thread's "no new privileges" to the others
+	defer runtime.UnlockOSThread()
+	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
 		return err
 	}
 	const numberAt, firstArgumentAt = 0, 16 // in struct seccomp_data; the profile admits one architecture

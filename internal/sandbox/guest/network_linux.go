@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/caulk-project/caulk/internal/egress"
+	"github.com/caulk-project/caulk/internal/egress/splice"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
@@ -32,17 +32,31 @@ func newNetwork(host *yamux.Session) *network {
 	return &network{host: host, addresses: map[string]netip.Addr{}, last: netip.AddrFrom4([4]byte{127, 77, 0, 0})}
 }
 
-func (n *network) start(hostLoopback []string) error {
-	queries, err := net.ListenPacket("udp4", "127.0.0.1:53") //nolint:noctx // lives as long as the guest
+func (n *network) start(setup wire.Request) error {
+	err := n.offer(setup.Forward, func(address string) string { return strings.Replace(address, "localhost", "127.0.0.1", 1) })
+	if err != nil || !setup.Routed {
+		return err
+	}
+	// A container has a loopback of its own, and finds the same at its gateway.
+	n.mu.Lock()
+	n.last = netip.MustParseAddr(wire.Gateway)
+	n.addresses[wire.GatewayName] = n.last
+	n.mu.Unlock()
+	return n.offer(setup.Forward, func(address string) string { return wire.Gateway + address[strings.LastIndexByte(address, ':'):] })
+}
+
+// offer serves DNS, the proxy and the host's loopback, each where at puts its usual address.
+func (n *network) offer(hostLoopback []string, at func(address string) string) error {
+	queries, err := net.ListenPacket("udp4", at("127.0.0.1:53")) //nolint:noctx // lives as long as the guest
 	if err != nil {
 		return err
 	}
 	go serveDNS(queries, n.addressOf)
-	if err := n.listen(wire.ProxyAddress, wire.Request{Op: wire.OpProxy}); err != nil {
+	if err := n.listen(at(wire.ProxyAddress), wire.Request{Op: wire.OpProxy}); err != nil {
 		return err
 	}
 	for _, target := range hostLoopback {
-		err := n.listen(strings.Replace(target, "localhost", "127.0.0.1", 1), wire.Request{Op: wire.OpDial, Target: target})
+		err := n.listen(at(target), wire.Request{Op: wire.OpDial, Target: target})
 		if err != nil && !errors.Is(err, syscall.EADDRINUSE) { // localhost and 127.0.0.1 may both be allowed
 			return err
 		}
@@ -98,7 +112,7 @@ func (n *network) carry(conn net.Conn, request wire.Request) {
 		_ = conn.Close()
 		return
 	}
-	egress.Splice(context.Background(), conn, stream)
+	splice.Join(context.Background(), conn, stream)
 }
 
 func (n *network) ask(request wire.Request) (net.Conn, wire.Reply, error) {

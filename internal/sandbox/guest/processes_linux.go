@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,13 +17,41 @@ import (
 
 const processPollInterval = 250 * time.Millisecond
 
-// waitWithinLimit waits for cmd, and says whether it ran into the process
-// limit. The kernel enforces that limit; counting here only names the cause.
-func waitWithinLimit(cmd *exec.Cmd, limit int, kill <-chan struct{}) wire.Reply {
+// processLimit names the cause when a command runs into the limit that the kernel enforces.
+type processLimit struct {
+	most       int
+	sharedUser bool
+}
+
+func newProcessLimit(setup wire.Request) *processLimit {
+	if setup.SharedUser {
+		spareThreads()
+	}
+	return &processLimit{setup.Processes, setup.SharedUser}
+}
+
+// spareThreads leaves idle threads behind. A cgroup's limit is the guest's too, and Go dies when it cannot start one.
+func spareThreads() {
+	const count = 16
+	var holding, done sync.WaitGroup
+	holding.Add(count)
+	for range count {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			holding.Done()
+			holding.Wait()
+		})
+	}
+	done.Wait()
+}
+
+func (l *processLimit) wait(cmd *exec.Cmd, kill <-chan struct{}) wire.Reply {
 	// Commands get less than the sandbox has, so that the guest can still start
 	// threads, and are the first choice when memory runs out.
-	allowance := uint64(limit + wire.GuestProcesses/2) //nolint:gosec // positive
-	_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: allowance, Max: allowance}, nil)
+	if allowance := uint64(l.most + wire.GuestProcesses/2); !l.sharedUser { //nolint:gosec // positive
+		_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: allowance, Max: allowance}, nil)
+	}
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", cmd.Process.Pid), []byte("1000"), 0o600)
 
 	exited := make(chan struct{})
@@ -34,13 +65,16 @@ func waitWithinLimit(cmd *exec.Cmd, limit int, kill <-chan struct{}) wire.Reply 
 		select {
 		case <-exited:
 			status := statusOf(cmd.ProcessState)
-			return wire.Reply{Status: status, ProcessLimit: status != 0 && commandThreads() > limit}
+			return wire.Reply{Status: status, ProcessLimit: status != 0 && commandThreads() > l.most, MemoryLimit: outOfMemory()}
 		case <-kill:
 			_, kill = unix.Kill(-cmd.Process.Pid, unix.SIGKILL), nil
 		case <-ticker.C:
-			if commandThreads() > limit {
+			if commandThreads() > l.most {
 				_ = unix.Kill(-1, unix.SIGKILL)
 				return wire.Reply{Status: wire.StatusSignalled + int(unix.SIGKILL), ProcessLimit: true}
+			}
+			if outOfMemory() {
+				return wire.Reply{Status: wire.StatusSignalled + int(unix.SIGKILL), MemoryLimit: true}
 			}
 		}
 	}
@@ -56,4 +90,12 @@ func commandThreads() int {
 		}
 	}
 	return total
+}
+
+// outOfMemory asks the cgroup that Docker and Podman show, and that the host may not see. Other sandboxes have no /sys.
+func outOfMemory() bool {
+	return slices.ContainsFunc([]string{"memory.events", "memory/memory.oom_control"}, func(name string) bool {
+		events, _ := os.ReadFile("/sys/fs/cgroup/" + name)
+		return wire.CountsOOMKill(events)
+	})
 }

@@ -12,13 +12,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/caulk-project/caulk/internal/sandbox/guest/first"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
 type server struct {
-	network      *network
-	processLimit atomic.Int64
+	network *network
+	limit   atomic.Pointer[processLimit]
 	// kills maps a command's ID to a channel. The order to kill may overtake the command.
 	kills sync.Map
 }
@@ -35,7 +36,7 @@ type stdio struct {
 
 // Main runs the guest, and returns its exit status.
 func Main() int {
-	if os.Getppid() != 1 || os.Getuid() != wire.UserID && !slices.Contains(os.Environ(), wire.RootGuestEnv) {
+	if os.Getppid() != 1 || os.Getenv(first.Variable) == "" {
 		fmt.Fprintln(os.Stderr, "caulk: this command is only for the inside of a sandbox")
 		return 2
 	}
@@ -76,10 +77,10 @@ func (s *server) handle(stream net.Conn) {
 	var reply wire.Reply
 	switch request.Op {
 	case wire.OpSetup:
-		s.processLimit.Store(int64(request.Processes))
-		reply = wire.ReplyTo(errors.Join(os.MkdirAll(request.Dir, 0o750), s.network.start(request.Forward)))
+		s.limit.Store(newProcessLimit(request))
+		reply = wire.ReplyTo(errors.Join(os.MkdirAll(request.Dir, 0o750), s.network.start(request)))
 	case wire.OpExec:
-		reply = execute(stream, request, int(s.processLimit.Load()), s.killOf(request.ID))
+		reply = execute(stream, request, s.limit.Load(), s.killOf(request.ID))
 		s.kills.Delete(request.ID)
 	case wire.OpKill:
 		close(s.killOf(request.ID))

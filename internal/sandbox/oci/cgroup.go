@@ -4,9 +4,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
 const cgroupRoot = "/sys/fs/cgroup"
@@ -20,7 +22,7 @@ type cgroup struct {
 
 // newCgroup returns nil where no memory cgroup can be written.
 func newCgroup(id string, limit int64) *cgroup {
-	if !isRoot() {
+	if !driver.IsRoot() {
 		return nil
 	}
 	bytes := strconv.FormatInt(limit, 10)
@@ -56,9 +58,7 @@ func writeControl(dir, name, value string) error {
 
 func (c *cgroup) killed() bool {
 	data, _ := os.ReadFile(c.events)
-	fields := strings.Fields(string(data))
-	i := slices.Index(fields, "oom_kill")
-	return i >= 0 && i+1 < len(fields) && fields[i+1] != "0"
+	return wire.CountsOOMKill(data)
 }
 
 // ownCgroups maps each controller to this process's group; version 2 is "".
@@ -77,7 +77,7 @@ func ownCgroups() map[string]string {
 
 // removeCgroups removes the groups that a runtime did not make, or was killed before removing.
 func removeCgroups(id string) {
-	if !isRoot() {
+	if !driver.IsRoot() {
 		return
 	}
 	_ = os.Remove(filepath.Join(cgroupRoot, id))

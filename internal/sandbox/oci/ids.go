@@ -12,6 +12,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
 	"github.com/caulk-project/caulk/internal/sandbox/guest/first"
 )
 
@@ -22,7 +23,7 @@ type idMaps struct{ users, groups []specs.LinuxIDMapping }
 
 //nolint:gosec // ids are positive
 func ownerAs(size uint32) idMaps {
-	uid, gid := Owner()
+	uid, gid := driver.Owner()
 	return idMaps{[]specs.LinuxIDMapping{{HostID: uint32(uid), Size: size}}, []specs.LinuxIDMapping{{HostID: uint32(gid), Size: size}}}
 }
 
@@ -33,12 +34,12 @@ func (r Runtime) CheckManyUsers() error {
 }
 
 func (r Runtime) idMaps(manyUsers bool) (idMaps, error) {
-	switch uid, _ := Owner(); {
+	switch uid, _ := driver.Owner(); {
 	case !manyUsers || r.GVisor: // gVisor keeps its users to itself
 		return ownerAs(1), nil
-	case !isRoot():
+	case !driver.IsRoot():
 		return subordinateMaps()
-	case uid == nobody:
+	case uid == driver.Nobody:
 		return idMaps{}, errors.New("caulk runs in a user namespace, which has no ids to spare")
 	}
 	return ownerAs(systemIDs), nil

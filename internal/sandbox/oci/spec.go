@@ -2,14 +2,20 @@ package oci
 
 import (
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/sandbox/wire"
 )
 
 //nolint:gosec // ids and limits are checked to be positive before they get here
 func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	// The guest needs this one capability to map root into its nested user namespace.
 	capabilities := []string{"CAP_SETFCAP"}
+	guest := wire.GuestEnv
 	if b.ManyUsers {
 		capabilities = append(capabilities, "CAP_SETUID", "CAP_SETGID") // and these to map the others
+		guest = wire.RootGuestEnv
 	}
 	ids, err := b.runtime.idMaps(b.ManyUsers)
 	if err != nil {
@@ -24,13 +30,13 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 		Root:     &specs.Root{Path: b.rootfs, Readonly: true},
 		Mounts:   append(kernelMounts(), mounts...),
 		Process: &specs.Process{
-			Args: b.Args, Cwd: "/", Env: append([]string{"PATH=/usr/bin:/bin", "HOME=/"}, b.Env...),
+			Args: []string{wire.GuestProgram, wire.GuestCommand}, Cwd: "/", Env: []string{"PATH=/usr/bin:/bin", "HOME=/", guest, "GOMAXPROCS=1"},
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Permitted: capabilities, Effective: capabilities},
 			Rlimits: []specs.POSIXRlimit{
 				// A pids cgroup would count gVisor's own threads, and kill it whole.
-				limit("RLIMIT_NPROC", withinHostLimit(hostProcesses, uint64(b.Processes))),
-				limit("RLIMIT_FSIZE", withinHostLimit(hostFileSize, uint64(b.FileBytes))),
+				limit("RLIMIT_NPROC", driver.WithinHostLimit(unix.RLIMIT_NPROC, uint64(b.Processes))),
+				limit("RLIMIT_FSIZE", driver.WithinHostLimit(unix.RLIMIT_FSIZE, uint64(b.DiskBytes))),
 				limit("RLIMIT_CORE", 0),
 			},
 		},
@@ -42,7 +48,7 @@ func (b *bundle) spec(mounts []specs.Mount) (*specs.Spec, error) {
 	if b.cgroup != nil {
 		spec.Linux.CgroupsPath = b.cgroup.specPath
 	}
-	if isRoot() || !b.runtime.GVisor { // rootless runsc makes its own
+	if driver.IsRoot() || !b.runtime.GVisor { // rootless runsc makes its own
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
 		spec.Linux.UIDMappings, spec.Linux.GIDMappings = ids.users, ids.groups
 	}

@@ -19,19 +19,35 @@ const (
 // where a digest is checked.
 func (d *Dir) AddLayer(r io.Reader) error {
 	l := layer{Dir: d, own: map[[sha256.Size]byte]bool{}}
-	return d.unpack(r, l.add)
+	return d.unpackWhole(r, l.add)
 }
 
 // AddPackage adds the files of a Debian package. As with dpkg, a symlink to a
 // directory stays where the package has a directory.
 func (d *Dir) AddPackage(r io.Reader) error {
-	return d.unpack(r, func(at string, header *tar.Header, content io.Reader) error {
+	return d.unpackWhole(r, func(at string, header *tar.Header, content io.Reader) error {
 		if header.Typeflag == tar.TypeDir {
 			if info, err := d.Stat(at); err == nil && info.IsDir() {
 				return nil
 			}
 		}
 		return d.add(at, header, content)
+	})
+}
+
+// AddFiles adds what a sandbox wrote, with its permissions. It reads nothing of r beyond the archive.
+func (d *Dir) AddFiles(r io.Reader) error {
+	return d.unpack(r, func(at string, header *tar.Header, content io.Reader) error {
+		mode := header.FileInfo().Mode().Perm()
+		switch err := d.add(at, header, content); {
+		case err != nil:
+			return err
+		case header.Typeflag == tar.TypeDir:
+			return d.root.Chmod(at, mode|0o700)
+		case header.Typeflag == tar.TypeReg:
+			return d.root.Chmod(at, mode)
+		}
+		return nil
 	})
 }
 
@@ -53,13 +69,22 @@ func (m *metered) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (d *Dir) unpack(r io.Reader, add func(at string, header *tar.Header, content io.Reader) error) error {
+type adder func(at string, header *tar.Header, content io.Reader) error
+
+func (d *Dir) unpackWhole(r io.Reader, add adder) error {
+	err := d.unpack(r, add)
+	if err == nil {
+		_, err = io.Copy(io.Discard, &metered{Reader: r, dir: d})
+	}
+	return err
+}
+
+func (d *Dir) unpack(r io.Reader, add adder) error {
 	stream := &metered{Reader: r, dir: d}
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			_, err = io.Copy(io.Discard, stream)
-			return err
+			return nil
 		} else if err != nil {
 			return err
 		}

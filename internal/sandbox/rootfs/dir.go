@@ -65,8 +65,8 @@ func refusal(name, reason string) error {
 	return fault.Input("its file %q %s", text.Shorten(name, 80), reason)
 }
 
-// resolve returns where name leads, as a path with no symlink in it. It need not exist.
-func (d *Dir) resolve(name string) (string, error) {
+// Resolve returns where name leads, as a path with no symlink in it. It need not exist.
+func (d *Dir) Resolve(name string) (string, error) {
 	resolved, ahead, links := ".", strings.Split(name, "/"), 0
 	for len(ahead) > 0 {
 		next := inside(path.Join(resolved, ahead[0]))
@@ -99,7 +99,7 @@ func inside(name string) string { return path.Join(".", path.Clean("/"+name)) }
 // locate resolves all of name but its last element.
 func (d *Dir) locate(name string) (string, error) {
 	name = inside(name)
-	parent, err := d.resolve(path.Dir(name))
+	parent, err := d.Resolve(path.Dir(name))
 	return path.Join(parent, path.Base(name)), err
 }
 
@@ -164,12 +164,35 @@ func (d *Dir) Mkdir(name string) error {
 }
 
 // WriteFile puts a file in place of whatever is at name.
-func (d *Dir) WriteFile(name string, content io.Reader) error {
+func (d *Dir) WriteFile(name string, content io.Reader) error { return d.write(name, content, false) }
+
+// WriteProgram is WriteFile for one that can be run.
+func (d *Dir) WriteProgram(name string, content io.Reader) error { return d.write(name, content, true) }
+
+func (d *Dir) write(name string, content io.Reader, executable bool) error {
 	at, err := d.locate(name)
 	if err != nil {
 		return err
 	}
-	return d.create(at, content, false, time.Time{})
+	return d.create(at, content, executable, time.Time{})
+}
+
+// RemoveAll deletes whatever is at name.
+func (d *Dir) RemoveAll(name string) error {
+	at, err := d.locate(name)
+	if err != nil {
+		return err
+	}
+	return d.root.RemoveAll(at)
+}
+
+// Open opens what name leads to from inside.
+func (d *Dir) Open(name string) (*os.File, error) {
+	at, err := d.Resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	return d.root.Open(at)
 }
 
 // Symlink puts a link to target in place of whatever is at name.
@@ -183,7 +206,7 @@ func (d *Dir) Symlink(name, target string) error {
 
 // Stat describes what name leads to from inside.
 func (d *Dir) Stat(name string) (fs.FileInfo, error) {
-	at, err := d.resolve(name)
+	at, err := d.Resolve(name)
 	if err != nil {
 		return nil, err
 	}

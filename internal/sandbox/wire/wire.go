@@ -23,11 +23,18 @@ const (
 	GuestEnv = first.Variable + "=1"
 	// RootGuestEnv takes its place in a sandbox whose commands run as root.
 	RootGuestEnv = first.Variable + "=" + first.StayRoot
-	WorkDir      = "/work"
-	HomeDir      = "/home/caulk"
+	// PlainGuestEnv takes its place where the first process is an ordinary user already.
+	PlainGuestEnv = first.Variable + "=" + first.StayUser
+	WorkDir       = "/work"
+	HomeDir       = "/home/caulk"
 	// UserID owns every file and process that commands can touch.
 	UserID       = first.UserID
 	ProxyAddress = "127.0.0.128:3128"
+	// RoutedRange has the guest's addresses where containers must reach them, and
+	// Gateway its DNS, its proxy and the host's loopback. The range is reserved, and in no use elsewhere.
+	RoutedRange = "198.18.0.0/15"
+	Gateway     = "198.18.0.1"
+	GatewayName = "host.docker.internal"
 	// GuestProcesses is the room above the process limit for the guest's own threads.
 	GuestProcesses = 128
 )
@@ -68,6 +75,10 @@ type Request struct {
 
 	// Processes is the most processes and threads that commands may have.
 	Processes int `json:"processes,omitempty"`
+	// SharedUser means that the kernel counts processes outside the sandbox as its user's too.
+	SharedUser bool `json:"shared_user,omitempty"`
+	// Routed means that RoutedRange is local.
+	Routed bool `json:"routed,omitempty"`
 	// Forward lists destinations on the host's loopback, as HOST:PORT.
 	Forward []string `json:"forward,omitempty"`
 
@@ -96,6 +107,7 @@ type Reply struct {
 	// Status is a command's exit status, 128+n after signal n.
 	Status       int  `json:"status,omitempty"`
 	ProcessLimit bool `json:"process_limit,omitempty"`
+	MemoryLimit  bool `json:"memory_limit,omitempty"`
 }
 
 // The exit statuses that a shell would give.
@@ -155,8 +167,8 @@ func ReadFrame(r io.Reader, limit uint32) (Kind, []byte, error) {
 	return Kind(header[0]), payload, err
 }
 
-// Send writes a Request or a Reply.
-func Send[T Request | Reply](w io.Writer, message T) error {
+// Send writes a message, such as a Request or a Reply.
+func Send[T any](w io.Writer, message T) error {
 	payload, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -164,8 +176,8 @@ func Send[T Request | Reply](w io.Writer, message T) error {
 	return WriteFrame(w, Message, payload)
 }
 
-// Receive reads a Request or a Reply.
-func Receive[T Request | Reply](r io.Reader, limit uint32) (T, error) {
+// Receive reads what Send wrote.
+func Receive[T any](r io.Reader, limit uint32) (T, error) {
 	var message T
 	kind, payload, err := ReadFrame(r, limit)
 	if err != nil {

@@ -159,13 +159,9 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 func TestOnlyCachedPOMsAreKnownWithoutTheRepository(t *testing.T) {
 	server, cache := Serve(t, published()), t.TempDir()
 	files := map[string]string{"pom.xml": POM("a 1", Needs(On("far 1"), On("extra 1")))}
-	got, problems := read(t, Reader{&preset.Source{Offline: true}, cache}, files)
-	if len(got) != 2 || strings.Count(problems, "--offline") != 1 {
-		t.Errorf("with an empty cache: %q, %q", got, problems)
-	}
 	online, _ := read(t, Reader{&preset.Source{}, cache}, files)
 	server.Close()
-	if got, problems := read(t, Reader{&preset.Source{Offline: true}, cache}, files); len(got) != 4 || !slices.Equal(got, online) || problems != "" {
+	if got, problems := read(t, Reader{&preset.Source{}, cache}, files); len(got) != 4 || !slices.Equal(got, online) || problems != "" {
 		t.Errorf("with a full cache: %q, %q", got, problems)
 	}
 	if _, problems := read(t, Reader{&preset.Source{}, t.TempDir()}, files); !strings.Contains(problems, "check the network") {
@@ -177,8 +173,10 @@ func FuzzRead(f *testing.F) {
 	for _, c := range mediation() {
 		f.Add(POM("a 1", c[1:]...))
 	}
+	Serve(f, nil)
+	presets := &preset.Source{}
 	f.Fuzz(func(t *testing.T, pom string) {
-		projects, problems, err := Reader{Presets: &preset.Source{Offline: true}}.Read(t.Context(), Tree(t, map[string]string{"pom.xml": pom}), ".")
+		projects, problems, err := Reader{Presets: presets}.Read(t.Context(), Tree(t, map[string]string{"pom.xml": pom}), ".")
 		if err != nil || len(projects)+len(problems) == 0 || slices.ContainsFunc(problems, func(p manifest.Problem) bool { return p.File != "pom.xml" }) {
 			t.Fatal(projects, problems, err)
 		}

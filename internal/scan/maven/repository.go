@@ -17,6 +17,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
@@ -97,15 +98,19 @@ func (r *Repository) load(ctx context.Context, name string) (*Element, error) {
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
 	cached := filepath.Join(r.reader.CacheDir, cacheFormat, filepath.FromSlash(name))
-	if r.reader.CacheDir != "" && (r.reader.Presets.Offline || preset.IsMavenRelease(name)) {
-		if data, err := os.ReadFile(cached); err == nil {
-			if root, problem := parseXML("", data); problem == nil {
-				return root, nil
-			}
+	var kept *Element
+	if data, err := os.ReadFile(cached); err == nil && r.reader.CacheDir != "" {
+		if root, problem := parseXML("", data); problem == nil {
+			kept = root
 		}
 	}
+	if kept != nil && preset.IsMavenRelease(name) {
+		return kept, nil
+	}
 	data, err := r.fetch(ctx, name)
-	if err != nil {
+	if kept != nil && fault.IsOffline(err) {
+		return kept, nil
+	} else if err != nil {
 		return nil, err
 	}
 	root, problem := parseXML("", data)

@@ -143,7 +143,7 @@ func TestRefusals(t *testing.T) {
 		}},
 		"names no version number":       {"FROM a\nADD {HOST}/acme/tool/releases/latest/download/tool-amd64 /usr/bin/tool", nil},
 		"Dockerfile:2 names no version": {strings.Replace(install, "v{V}", "latest", 1), nil},
-		"rate limit":                    {plain, func(f *forge, s *Subject) { f.limited, s.Modules.Offline = true, true }},
+		"rate limit":                    {plain, func(f *forge, s *Subject) { f.limited, s.Modules.Env.Proxies = true, nil }},
 		"tool-amd64 cannot be fetched":  {"FROM a\nADD http://me:hunter2@example.com/v{V}/tool-amd64?key=hunter2 /usr/bin/tool", func(f *forge, _ *Subject) { f.overrides["/v1.0.0/tool-amd64"] = "hang up" }},
 		"need a newer Go":               {install, func(f *forge, _ *Subject) { f.manifests["1.0.2"] = "go 1.23.0" }},
 		"which go install refuses":      {install, func(f *forge, _ *Subject) { f.manifests["1.0.2"] = "replace a => ./a" }},

@@ -60,7 +60,7 @@ func TestWithRealGitea(t *testing.T) {
 
 	template := strings.ReplaceAll(perPlatform, "{URL}", gitea.URL+"/"+giteatest.User+"/tool/releases/download")
 	s := f.subject("1.0.0", "Dockerfile", template)
-	s.Web.Client, s.Modules.Offline = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, true
+	s.Web.Client, s.Modules.Env.Proxies = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, nil
 	plan, outline := f.plan(s)
 	edits, notes, err := Apply(t.Context(), s, fixer.Best(plan.Proposals))
 	if outline != "1.0.3 [A B]" || err != nil {

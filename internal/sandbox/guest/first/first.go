@@ -13,6 +13,8 @@ const (
 	Variable = "CAULK_FIRST_PROCESS"
 	// StayRoot, as the Variable's value, makes the guest root among SystemIDs users.
 	StayRoot = "root"
+	// StayUser makes it the user that the first process is.
+	StayUser = "user"
 	// SystemIDs is how many users and groups a Linux system expects to have.
 	SystemIDs = 65536
 	// Command is the argument that makes the caulk binary a guest.

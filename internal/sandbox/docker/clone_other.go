@@ -1,0 +1,5 @@
+//go:build !darwin
+
+package docker
+
+func clone(string, string) (cloned bool, _ error) { return false, nil }
