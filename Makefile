@@ -35,16 +35,17 @@ test: engines
 	scripts/coding-agent.sh claude
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./...
 
-# Adds real registries, a downloaded toolchain and model, the race detector, some fuzzing
+# Adds virtual machines, Docker and Podman, real registries, a downloaded toolchain and model, the race detector, some fuzzing
 # and a build for macOS.
 test-full: engines
+	scripts/test-programs.sh qemu-system-x86_64:qemu-system-x86 dockerd:docker.io podman:podman
 	scripts/coding-agent.sh claude
 	scripts/coding-agent.sh codex
 	scripts/local-model.sh
 	scripts/tool.sh syft
 	scripts/tool.sh trivy
-	go test -count=1 -timeout 4h -tags full $(TESTFLAGS) ./...
-	CGO_ENABLED=1 go test -count=1 -timeout 30m -race -skip 'TestAsOrdinaryUser|/gvisor|Guarantee11|TestRepetitionTakesLinearTime' ./internal/...
+	go test -count=1 -timeout 5h -tags full $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -count=1 -timeout 30m -race -skip 'AsOrdinaryUser|/gvisor|TestOCI//11-|TestRepetitionTakesLinearTime' ./internal/...
 	scripts/fuzz.sh 10s
 	GOOS=darwin GOARCH=arm64 go build ./...
 
@@ -54,6 +55,7 @@ lint:
 	cd examples/greeter && golangci-lint run ./...
 
 bench: engines
+	scripts/test-programs.sh qemu-system-x86_64:qemu-system-x86
 	scripts/tool.sh osv-scanner
 	scripts/tool.sh casr-cluster
 	scripts/tool.sh syft

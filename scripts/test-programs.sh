@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs the real programs that the tests drive, where apt can.
+# Installs the real programs that the tests drive, where apt can. Each argument adds one, as PROGRAM:PACKAGE.
 set -eu
 missing=
 for pair in npm:npm cargo:cargo gcc:gcc g++:g++ cmake:cmake meson:meson autoconf:autoconf automake:automake libtoolize:libtool \
-	buildah:buildah newuidmap:uidmap docker-registry:docker-registry mmdebstrap:mmdebstrap rpm:rpm mvn:maven ssh-keygen:openssh-client; do
-	command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
+	buildah:buildah newuidmap:uidmap docker-registry:docker-registry mmdebstrap:mmdebstrap rpm:rpm mvn:maven ssh-keygen:openssh-client curl:curl "$@"; do
+	PATH=$PATH:/usr/sbin command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || missing="$missing postgresql"
 python3 -m pip --version >/dev/null 2>&1 || missing="$missing python3-pip"

@@ -179,7 +179,7 @@ func (m *Manager) machineDriver(ctx context.Context, program string) (driver.Dri
 	qemu, err := vm.Trial{Device: vm.KVMDevice, Dir: m.kits().Dir, Deadline: 10 * time.Second}.Settle(ctx, program, d.Kit)
 	if qemu.Emulated != "" {
 		qemu.Booted = filepath.Join(m.kits().Dir, "booted")
-		m.Emit.Warnf("virtual machines run under software emulation, ten or more times slower than with KVM: %s", qemu.Emulated)
+		m.Emit.Warnf("virtual machines run under software emulation, which is ten or more times slower than KVM and less of a barrier: %s", qemu.Emulated)
 	}
 	d.Monitor = qemu
 	return d, err

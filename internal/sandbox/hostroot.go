@@ -35,7 +35,7 @@ var (
 )
 
 // GateBundle is where a sandbox has its authorities, if its gate ends TLS.
-const GateBundle = "/.caulk/ca-bundle.pem"
+const GateBundle = wire.GateBundle
 
 const (
 	caBundleInGuest = "/etc/host-ca-bundle.pem"

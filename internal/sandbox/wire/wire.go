@@ -27,6 +27,8 @@ const (
 	PlainGuestEnv = first.Variable + "=" + first.StayUser
 	WorkDir       = "/work"
 	HomeDir       = "/home/caulk"
+	// GateBundle has the authorities of a sandbox whose gate ends TLS.
+	GateBundle = "/.caulk/ca-bundle.pem"
 	// UserID owns every file and process that commands can touch.
 	UserID       = first.UserID
 	ProxyAddress = "127.0.0.128:3128"

@@ -200,7 +200,7 @@ func (s system) complete(busybox []byte, modules moduleIndex) error {
 	}
 	return errors.Join(err,
 		s.WriteProgram(link.Busybox, strings.NewReader(string(busybox))), s.WriteProgram(link.ToolsDir+"/docker", strings.NewReader(client)),
-		s.Symlink("/var/run", "/run"), s.Symlink(link.DockerSocket, "/run/docker.sock"),
+		s.Symlink("/var/run", "/run"), s.Symlink(link.DockerSocket, "/run/docker.sock"), s.Symlink(wire.GateBundle, link.SandboxDir+wire.GateBundle),
 	)
 }
 
