@@ -38,6 +38,8 @@ type app struct {
 	dirs       config.Dirs
 	settings   config.Operator
 	manager    *sandbox.Manager
+	// given has the command's --allow and --deny, for the pulls that its sandboxes bring about.
+	given egressFlags
 	// modules spares a long-lived process asking go for each repository.
 	modules *gotool.Modules
 }
@@ -56,6 +58,8 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 		if err := cmp.Or(a.chooseDrivers(cmd), a.enforcePerimeter()); err != nil {
 			return err
 		}
+		a.given.Allow, _ = cmd.Flags().GetStringArray("allow") // not every command has them
+		a.given.Deny, _ = cmd.Flags().GetStringArray("deny")
 		a.sandboxes() // before any goroutine can ask for it
 		return do(cmd.Context(), args)
 	}

@@ -56,7 +56,7 @@ func (a *app) systemRoot(name string) func(context.Context) (sandbox.Root, error
 		if !root.IsHost() {
 			return root, nil
 		}
-		policy, err := (&egressFlags{}).rules(a.settings.Egress)
+		policy, err := a.given.rules(a.settings.Egress)
 		if err != nil {
 			return root, err
 		}
@@ -74,13 +74,15 @@ func (a *app) systemRoot(name string) func(context.Context) (sandbox.Root, error
 }
 
 func (a *app) servedImages(spec sandbox.Spec, other http.Handler) http.Handler {
-	policy, _ := (&egressFlags{}).rules(a.settings.Egress) // the command has reported a wrong one
-	registries := image.Registries{Policy: policy, Mirrors: a.settings.Images.Mirrors, BlobCache: a.dirs.Blobs()}
-	if spec.Gate != nil {
-		own := spec.Gate.Policy()
-		registries.Policy.Allow, registries.Policy.Deny, registries.LogEgress = slices.Concat(policy.Allow, own.Allow), slices.Concat(policy.Deny, own.Deny), spec.Gate.Log
+	policy, _ := a.given.rules(a.settings.Egress) // the command has reported a wrong one
+	served := &image.Served{
+		Registries: image.Registries{Policy: policy, Mirrors: a.settings.Images.Mirrors, BlobCache: a.dirs.Blobs()},
+		Patterns:   a.settings.MicroVM.Images, Exact: spec.Images, Room: spec.Limits.Disk, Other: other,
 	}
-	return &image.Served{Registries: registries, Patterns: a.settings.MicroVM.Images, Exact: spec.Images, Other: other}
+	if spec.Gate != nil {
+		served.Registries.LogEgress, served.Quota = spec.Gate.Log, spec.Gate.Quota
+	}
+	return served
 }
 
 // chooseDrivers lays --driver over the settings, and checks their names.

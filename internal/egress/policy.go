@@ -126,7 +126,12 @@ func (p Policy) objection(d Destination, addr netip.Addr) (reason, needs string)
 	if slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.matches(at) && r.prefix.Bits() >= closed.prefix.Bits() }) {
 		return "", ""
 	}
-	return fmt.Sprintf("its address %s is %s; %s", addr, closed.kind, howToAllow(at.String())), at.String()
+	needs = at.String()
+	// A rule for the whole address would open all the requests that the name's own rules leave out.
+	if i := slices.IndexFunc(p.Allow, func(r Rule) bool { return r.requests.isSet() && r.matches(d) }); i >= 0 {
+		needs = p.Allow[i].requests.at(needs)
+	}
+	return fmt.Sprintf("its address %s is %s; %s", addr, closed.kind, howToAllow(quoted(needs))), needs
 }
 
 // Ports returns the ports on which h is allowed.

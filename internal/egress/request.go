@@ -56,6 +56,19 @@ func secretless(written string) string {
 
 func (r requests) isSet() bool { return r.scheme != "" }
 
+// at writes the rule for these requests to a host.
+func (r requests) at(host string) string {
+	return strings.TrimSpace(r.methods + " " + r.scheme + "://" + host + r.path)
+}
+
+// quoted makes a rule for requests fit for a command line.
+func quoted(rule string) string {
+	if strings.Contains(rule, "://") {
+		return text.ShellWord(rule)
+	}
+	return rule
+}
+
 // cover is generous for a deny, and strict for an allow: servers differ in how they read letter case and %2F.
 func (r requests) cover(method string, u *url.URL, generously bool) bool {
 	if !r.isSet() {
@@ -111,5 +124,5 @@ func (p Policy) judgeRequest(d Destination, method string, u *url.URL) (allowed 
 		return true, hostReads, ""
 	}
 	needs = fmt.Sprintf("%s %s://%s%s", method, u.Scheme, d, text.Shorten(u.EscapedPath(), 1000))
-	return false, fmt.Sprintf("no rule allows %s %s; %s", method, shortPath(u.Path), cmp.Or(p.Advice, howToAllow(text.ShellWord(needs)))), needs
+	return false, fmt.Sprintf("no rule allows %s %s; %s", method, shortPath(u.Path), cmp.Or(p.Advice, howToAllow(quoted(needs)))), needs
 }

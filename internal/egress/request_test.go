@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"net/netip"
 	"net/url"
 	"path"
 	"slices"
@@ -62,6 +63,17 @@ func TestInspectionLetsAPresetsRegistryOnlyBeRead(t *testing.T) {
 	}
 	if d, _ := ParseDestination("database.test:5432", 0); policy.inspects(d) {
 		t.Error("a port that is not the web's is inspected")
+	}
+}
+
+func TestTheAdviceForAPrivateAddressOpensNoMoreRequests(t *testing.T) {
+	policy := policyOf(t, "GET,HEAD https://registry.test/pkg")
+	d, _ := ParseDestination("registry.test", portHTTPS)
+	_, needs := policy.objection(d, netip.MustParseAddr("10.0.0.5"))
+	policy.Allow = append(policy.Allow, policyOf(t, needs).Allow...)
+	reason, _ := policy.objection(d, netip.MustParseAddr("10.0.0.5"))
+	if put := policy.DecideRequest("PUT", &url.URL{Scheme: "https", Host: "10.0.0.5", Path: "/pkg"}); reason != "" || put.Allowed {
+		t.Errorf("with %s: %q, %+v", needs, reason, put)
 	}
 }
 

@@ -99,8 +99,8 @@ func (r Rule) String() string {
 	if r.port != 0 {
 		host = net.JoinHostPort(host, strconv.Itoa(int(r.port)))
 	}
-	if q := r.requests; q.isSet() {
-		host = strings.TrimSpace(q.methods + " " + q.scheme + "://" + host + q.path)
+	if r.requests.isSet() {
+		host = r.requests.at(host)
 	}
 	return host + " (" + r.source + ")"
 }

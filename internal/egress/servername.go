@@ -48,11 +48,11 @@ func startsLikeTLS(first byte) bool { return first >= 20 && first <= 24 }
 
 // checkServerName passes other protocols. It returns io.ErrUnexpectedEOF while it cannot tell.
 func checkServerName(sent []byte, host Host) error {
-	const tlsMajorVersion = 3
+	const noVersion = 0x10 // some servers take any lower one for a first record's
 	switch {
 	case len(sent) == 0 || len(sent) == 1 && startsLikeTLS(sent[0]):
 		return io.ErrUnexpectedEOF
-	case !startsLikeTLS(sent[0]) || sent[1] != tlsMajorVersion:
+	case !startsLikeTLS(sent[0]) || sent[1] >= noVersion:
 		return nil
 	}
 	var hello *tls.ClientHelloInfo

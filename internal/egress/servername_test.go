@@ -38,13 +38,14 @@ func TestNoByteOfAGreetingForAnotherNameGetsOut(t *testing.T) {
 		sent   []byte
 		passes bool
 	}{
-		"its own name":       {helloFor("Site.Test"), true},
-		"in small records":   {inRecordsOf(7, helloFor("site.test")), true},
-		"another protocol":   {[]byte("SSH-2.0-x\r\n"), true},
-		"another name":       {helloFor("other.test"), false},
-		"hidden in records":  {inRecordsOf(7, helloFor("other.test")), false},
-		"behind an alert":    {append([]byte{21, 3, 1, 0, 2, 1, 90}, helloFor("other.test")...), false},
-		"a greeting without": {helloFor("192.0.2.1"), false},
+		"its own name":        {helloFor("Site.Test"), true},
+		"in small records":    {inRecordsOf(7, helloFor("site.test")), true},
+		"another protocol":    {[]byte("SSH-2.0-x\r\n"), true},
+		"another name":        {helloFor("other.test"), false},
+		"hidden in records":   {inRecordsOf(7, helloFor("other.test")), false},
+		"of a future version": {append([]byte{22, 4}, helloFor("other.test")[2:]...), false},
+		"behind an alert":     {append([]byte{21, 3, 1, 0, 2, 1, 90}, helloFor("other.test")...), false},
+		"a greeting without":  {helloFor("192.0.2.1"), false},
 	} {
 		for _, size := range []int{1, 100, 1 << 16} {
 			var out sink

@@ -15,6 +15,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fixer/container"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/text"
@@ -106,6 +107,9 @@ func (j *job) fetchPrivateModules(ctx context.Context, log io.Writer) error {
 
 func (j *job) imageStep(build config.ImageBuild) proof.Step {
 	command := []string{"buildah", "build", "--file", build.Dockerfile}
+	if j.Isolation == sandbox.MicroVM {
+		command[0] = "docker"
+	}
 	for _, flag := range [][2]string{{"--target", build.Target}, {"--platform", build.Platform}} {
 		if flag[1] != "" {
 			command = append(command, flag[:]...)

@@ -42,7 +42,6 @@ func (c *Controller) schedule(ctx context.Context, once bool) error {
 
 // step hands out all that is due, and reports whether nothing is left to do for now.
 func (c *Controller) step(ctx context.Context, isFirst, once bool) (isIdle bool, _ error) {
-	now := time.Now().Truncate(time.Millisecond)
 	halted, haltedErr := c.Store.Moment(ctx, store.Halted)
 	cycle, cycleErr := c.Store.Moment(ctx, store.Cycle)
 	surveyed, err := c.Store.Moment(ctx, store.Surveyed)
@@ -57,7 +56,7 @@ func (c *Controller) step(ctx context.Context, isFirst, once bool) (isIdle bool,
 		c.Log.Warn("a worker is gone, and its jobs are handed out again")
 	}
 	if isFirst || cycle.IsZero() {
-		return false, c.beginCycle(ctx, now)
+		return false, c.beginCycle(ctx, time.Now().Truncate(time.Millisecond))
 	}
 	// A job makes others due before it ends, so they are asked about in this order.
 	isWorking, workErr := c.isBusy(ctx, sandboxesQueue, noticesQueue)
@@ -65,7 +64,7 @@ func (c *Controller) step(ctx context.Context, isFirst, once bool) (isIdle bool,
 	if err = cmp.Or(workErr, err); err != nil {
 		return false, err
 	}
-	now = time.Now().Truncate(time.Millisecond) // what a job that has just ended woke is due after this step began
+	now := time.Now().Truncate(time.Millisecond) // what a job that has just ended woke is due after this step began
 	queued, err := c.queueLooks(ctx, now, cycle)
 	if isLooking = isLooking || queued; err != nil || isLooking && !surveyed.Equal(cycle) && now.Sub(cycle) < surveyPatience {
 		return false, err

@@ -3,6 +3,7 @@ package image
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/text"
@@ -35,9 +37,31 @@ type Served struct {
 	// Other takes the requests that are for no registry.
 	Other http.Handler
 
-	// parts are the manifests and blobs that served manifests name, by "REPOSITORY@DIGEST".
-	parts sync.Map
+	// Room is the most bytes that may be pulled in all.
+	Room int64
+	// Quota, if it is set, is asked before a registry is asked for a manifest.
+	Quota func() error
+
+	mu sync.Mutex
+	// manifests are by reference. Each is fetched once, so that repeating a pull tells its registry nothing.
+	manifests map[string]*remote.Descriptor
+	// parts are the manifests and blobs that those name, by "REPOSITORY@DIGEST".
+	parts map[string]part
+	used  int64
 }
+
+type part struct {
+	v1.Descriptor
+	// charged means that it has been counted against the Room.
+	charged bool
+}
+
+// What a sandbox can make the host keep in memory.
+const (
+	mostManifests     = 256
+	mostParts         = 20_000
+	mostManifestBytes = 1 << 20
+)
 
 var registryPath = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
 
@@ -48,6 +72,8 @@ func (s *Served) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.Other.ServeHTTP(w, r)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		s.refuse(w, r.URL.Host, "a sandbox cannot push an image")
+	case match != nil && path.Clean("/"+match[1]) != "/"+match[1]: // it would match one pattern, and name another repository
+		answerError(w, http.StatusBadRequest, "NAME_INVALID", errors.New("that is no repository's name"))
 	case match == nil:
 		w.Header().Set("Docker-Distribution-API-Version", "registry/2.0") // it asks whether there is a registry
 	default:
@@ -105,40 +131,98 @@ func (s *Served) admits(reference name.Reference) bool {
 }
 
 func (s *Served) serve(w http.ResponseWriter, r *http.Request, reference name.Reference, isBlob bool) error {
-	part, isPart := s.parts.Load(reference.Name())
-	if !isPart && (isBlob || !s.admits(reference)) {
+	s.mu.Lock()
+	known, isPart := s.parts[reference.Name()]
+	s.mu.Unlock()
+	switch {
+	case !isPart && (isBlob || !s.admits(reference)):
 		s.refuse(w, reference.Name(), fmt.Sprintf("no Dockerfile of the repository names that image; to allow it, list %s under microvm.images", familiar(reference.Context())))
 		return nil
+	case isBlob:
+		return s.serveBlob(w, r, reference, known.Descriptor)
 	}
+	found, err := s.manifest(r.Context(), reference)
+	if err == nil {
+		send(w, r, found.Descriptor, bytes.NewReader(found.Manifest))
+	}
+	return err
+}
+
+func (s *Served) connect(reference name.Reference) (session, error) {
 	registries := s.Registries
 	if slices.ContainsFunc(s.Patterns, func(pattern string) bool { return strings.HasPrefix(pattern, reference.Context().RegistryStr()+"/") }) {
 		registries = registries.Naming(reference.Name()) // the operator wrote that registry down
 	}
-	session, err := registries.connect(reference.Context())
+	return registries.connect(reference.Context())
+}
+
+func (s *Served) manifest(ctx context.Context, reference name.Reference) (*remote.Descriptor, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.manifests == nil {
+		s.manifests, s.parts = map[string]*remote.Descriptor{}, map[string]part{}
+	}
+	if known := s.manifests[reference.Name()]; known != nil {
+		return known, nil
+	}
+	if s.Quota != nil {
+		if err := s.Quota(); err != nil {
+			return nil, err
+		}
+	}
+	session, err := s.connect(reference)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer session.close()
-	if isBlob {
-		return s.serveBlob(w, r, session, part.(v1.Descriptor))
-	}
-	found, err := session.get(r.Context(), reference)
+	found, err := session.get(ctx, reference)
 	if err != nil {
-		return explainPull(err)
+		return nil, explainPull(err)
 	}
 	var named struct {
 		Config            v1.Descriptor
 		Layers, Manifests []v1.Descriptor
 	}
-	_ = json.Unmarshal(found.Manifest, &named) // the daemon judges it
-	for _, d := range slices.Concat(named.Layers, named.Manifests, []v1.Descriptor{named.Config, found.Descriptor}) {
-		s.parts.Store(reference.Context().Digest(d.Digest.String()).Name(), d)
+	if len(found.Manifest) <= mostManifestBytes {
+		_ = json.Unmarshal(found.Manifest, &named) // the daemon judges it
 	}
-	send(w, r, found.Descriptor, bytes.NewReader(found.Manifest))
+	if len(found.Manifest) > mostManifestBytes || len(s.manifests) >= mostManifests || len(s.parts)+len(named.Layers)+len(named.Manifests) > mostParts {
+		return nil, errors.New("the image's manifest is too large, or this sandbox has pulled too many")
+	}
+	s.manifests[reference.Name()], s.manifests[reference.Context().Digest(found.Digest.String()).Name()] = found, found
+	for _, d := range slices.Concat(named.Layers, named.Manifests, []v1.Descriptor{named.Config, found.Descriptor}) {
+		if key := reference.Context().Digest(d.Digest.String()).Name(); s.parts[key].Size == 0 && d.Size >= 0 {
+			s.parts[key] = part{Descriptor: v1.Descriptor{Digest: d.Digest, Size: d.Size}}
+		}
+	}
+	return found, nil
+}
+
+// charge counts a blob once, before the host keeps it.
+func (s *Served) charge(key string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.parts[key]; !p.charged && p.Size > s.Room-s.used {
+		return errors.New("the images would be larger than the sandbox's disk; raise limits.disk")
+	} else if !p.charged {
+		s.parts[key], s.used = part{p.Descriptor, true}, s.used+p.Size
+	}
 	return nil
 }
 
-func (s *Served) serveBlob(w http.ResponseWriter, r *http.Request, session session, d v1.Descriptor) error {
+func (s *Served) serveBlob(w http.ResponseWriter, r *http.Request, reference name.Reference, d v1.Descriptor) error {
+	if r.Method == http.MethodHead {
+		send(w, r, d, nil)
+		return nil
+	}
+	if err := s.charge(reference.Name()); err != nil {
+		return err
+	}
+	session, err := s.connect(reference)
+	if err != nil {
+		return err
+	}
+	defer session.close()
 	blobs := session.blobs(r.Context())
 	if s.Registries.BlobCache != "" {
 		blobs = blobs.keptIn(s.Registries.BlobCache)

@@ -42,7 +42,7 @@ func TestADaemonPullsOnlyWhatIsAdmittedAndNeedsNoLogin(t *testing.T) {
 		must(t, err)
 	}
 	var refused []string
-	served := &image.Served{Exact: []string{"team/named:1"}, Patterns: []string{"private.test/listed/**"}, Registries: image.Registries{
+	served := &image.Served{Room: 1 << 20, Exact: []string{"team/named:1"}, Patterns: []string{"private.test/listed/**"}, Registries: image.Registries{
 		Mirrors: map[string]string{"default": registry.Address, "private.test": registry.Address, "elsewhere.test": registry.Address},
 		LogEgress: func(d egress.Decision) {
 			if !d.Allowed {
@@ -67,6 +67,22 @@ func TestADaemonPullsOnlyWhatIsAdmittedAndNeedsNoLogin(t *testing.T) {
 	}
 	if len(refused) != 2 {
 		t.Errorf("the log has the refusals %q", refused)
+	}
+	for _, address := range []string{"/v2/listed/../team/named/manifests/2", "/v2/listed//x/manifests/3"} {
+		answer := httptest.NewRecorder()
+		if served.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "https://private.test"+address, nil)); !strings.Contains(answer.Body.String(), "NAME_INVALID") {
+			t.Errorf("%s gives %.200s", address, answer.Body)
+		}
+	}
+	_, err = registry.Push("library/base:1", scratch)
+	must(t, err)
+	if again, err := remote.Get(name.MustParseReference("base:1"), through); err != nil || !again.MediaType.IsIndex() {
+		t.Errorf("the registry was asked again: %v", err)
+	}
+	cramped := remote.WithTransport(inProcess{&image.Served{Registries: served.Registries, Exact: served.Exact, Room: 10}})
+	pulled, err := remote.Image(name.MustParseReference("team/named:1"), cramped)
+	if must(t, err); !strings.Contains(fmt.Sprint(validate.Image(pulled)), "limits.disk") {
+		t.Error("an image larger than the disk was pulled")
 	}
 	if err := remote.Write(name.MustParseReference("base:9"), img, through); !strings.Contains(fmt.Sprint(err), "cannot push") {
 		t.Errorf("pushing: %v", err)

@@ -119,8 +119,10 @@ func (t Terminal) Proof(p proof.Proof, run string) {
 
 func proofSetting(p proof.Proof) string {
 	setting := strings.TrimSuffix(fmt.Sprintf("%s sandbox, %s", p.Inputs.Isolation, p.Inputs.Tools["go"]), ", ")
-	if version := p.Inputs.Tools["buildah"]; version != "" {
-		setting += ", buildah " + version
+	for _, tool := range []string{"qemu", "firecracker", "docker", "podman", "buildah"} {
+		if version := p.Inputs.Tools[tool]; version != "" {
+			setting += ", " + tool + " " + version
+		}
 	}
 	return setting
 }

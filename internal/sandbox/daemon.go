@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/caulk-project/caulk/internal/egress"
@@ -35,5 +36,8 @@ func (s *Sandbox) forwardForDaemon(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "caulk: this sandbox has no network", http.StatusForbidden)
 		return
 	}
-	s.spec.Gate.Forward(w, r)
+	online, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.online, cancel)()
+	s.spec.Gate.Forward(w, r.WithContext(online))
 }

@@ -113,7 +113,11 @@ func (s *Sandbox) diskMayBeFull() bool {
 
 func (s *Sandbox) checkDisk() {
 	used, hidden := s.instance.Usage().UnseenFiles, false
-	for _, part := range []string{dataDir, driver.ChangesDir} {
+	parts := []string{dataDir, driver.ChangesDir}
+	if s.spec.Level == MicroVM {
+		parts = nil // the host has only copies, which are bounded as they come
+	}
+	for _, part := range parts {
 		_ = filepath.WalkDir(filepath.Join(s.dir, part), func(_ string, entry fs.DirEntry, err error) error {
 			if hidden = hidden || errors.Is(err, fs.ErrPermission); err != nil {
 				return nil //nolint:nilerr // accounted for below

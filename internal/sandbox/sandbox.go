@@ -89,8 +89,8 @@ func (s *Sandbox) connect(setup wire.Request) (err error) {
 	}
 	s.workers.Go(func() {
 		<-s.life.Done()
+		s.instance.Stop() // first, as closing waits for a guest that has stopped reading
 		_ = s.session.Close()
-		s.instance.Stop()
 	})
 	s.workers.Go(s.watch)
 	s.workers.Go(s.watchDisk)

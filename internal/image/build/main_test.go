@@ -77,7 +77,7 @@ func must(t *testing.T, err error) {
 
 // system is an image with a few of the host's programs, and a file /mark.
 func (l *lab) system(architecture, mark string) v1.Image {
-	files := imagetest.Files{"mark": mark, "etc/passwd": "root:x:0:0::/:/bin/sh\napp:x:1234:1234::/:/bin/sh\n", "bin/sh": "-> bash"}
+	files := imagetest.Files{"mark": mark, "etc/passwd": "root:x:0:0::/:/bin/sh\napp:x:1234:1234::/:/bin/sh\n", "etc/group": "root:x:0:\napp:x:1234:\n", "bin/sh": "-> bash"}
 	sources, programs := map[string]string{}, []string{}
 	for _, name := range []string{"bash", "cat", "chown", "mkdir", "rm"} {
 		program, err := exec.LookPath(name)

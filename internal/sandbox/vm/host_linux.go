@@ -58,15 +58,19 @@ func refuseSockets() error {
 func limitFiles(readable, writable []string) error {
 	const (
 		firstVersion = unix.LANDLOCK_ACCESS_FS_MAKE_SYM<<1 - 1
+		withTruncate = 3
 		read         = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE
 	)
-	handled := uint64(firstVersion) // all that the first version's attributes hold
+	handled, write := uint64(firstVersion), uint64(unix.LANDLOCK_ACCESS_FS_WRITE_FILE)
+	if version, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); int(version) >= withTruncate {
+		handled, write = handled|unix.LANDLOCK_ACCESS_FS_TRUNCATE, write|unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
 	rules, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
 	if errno != 0 {
 		return nil
 	}
 	defer unix.Close(int(rules))
-	for access, names := range map[uint64][]string{read: readable, read | unix.LANDLOCK_ACCESS_FS_WRITE_FILE: writable} {
+	for access, names := range map[uint64][]string{read: readable, read | write: writable} {
 		for _, name := range names {
 			place, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
 			if err != nil {

@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -18,6 +20,9 @@ type hostFile struct {
 	source string
 	path   []string
 }
+
+// A listing takes the host's memory, and an image chooses how long it is. This allows for about 100,000 files.
+const maxListingBytes, entryBytes = 12 << 20, 80
 
 // Permissions, as the bits for "others".
 const (
@@ -92,14 +97,21 @@ func (h hostFile) list() (entries []link.Entry, _ error) {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	for _, name := range names {
-		if entry, err := entryAt(descriptor(dir), name); err == nil {
-			entry.Name = []byte(name)
-			entries = append(entries, entry)
+	for size := 0; size < maxListingBytes; {
+		names, err := dir.Readdirnames(256)
+		if errors.Is(err, io.EOF) {
+			return entries, nil
+		} else if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if entry, err := entryAt(descriptor(dir), name); err == nil {
+				entry.Name = []byte(name)
+				entries, size = append(entries, entry), size+len(name)+len(entry.Target)+entryBytes
+			}
 		}
 	}
-	return entries, err
+	return nil, syscall.EOVERFLOW
 }
 
 // entryAt has no devices, sockets or pipes, and no set-id bits.

@@ -21,7 +21,7 @@ import (
 const (
 	maxQuestionBytes = 8 << 10
 	// maxStreams bounds the host's memory. A machine that keeps to the protocol has about ten.
-	maxStreams = 64
+	maxStreams = 32
 )
 
 // share answers a machine's questions about its sandbox's root. It can only
@@ -91,18 +91,15 @@ func (s share) find(name string) (n *node, below hostFile) {
 func (s share) serve(session *yamux.Session) {
 	var streams sync.WaitGroup
 	defer streams.Wait()
-	open := make(chan struct{}, maxStreams)
 	for {
 		stream, err := session.Accept()
 		if err != nil {
 			return
 		}
-		select {
-		case open <- struct{}{}:
-			streams.Go(func() { s.answerAll(stream); <-open })
-		default:
+		if session.NumStreams() > maxStreams { // which counts those that are only half closed
 			_ = session.Close()
 		}
+		streams.Go(func() { s.answerAll(stream) })
 	}
 }
 
@@ -162,7 +159,7 @@ func (s share) stat(name string) (link.Entry, error) {
 func (s share) list(name string) ([]link.Entry, error) {
 	n, below := s.find(name)
 	entries, err := below.list()
-	if n == nil || n.source != "" && err != nil {
+	if n == nil || err != nil && (n.source != "" || errors.Is(err, syscall.EOVERFLOW)) {
 		return entries, err
 	}
 	entries = slices.DeleteFunc(entries, func(e link.Entry) bool { return n.children[string(e.Name)] != nil })

@@ -166,12 +166,10 @@ func (m *machine) startGuest() (err error) {
 
 func (m *machine) Stream() io.ReadWriteCloser { return guestStream{m.guest} }
 
-// guestStream ends reading too when it is closed, which a multiplexed stream leaves to its other end.
+// guestStream sends nothing when it is closed, which a machine could make wait for ever.
 type guestStream struct{ net.Conn }
 
-func (s guestStream) Close() error {
-	return errors.Join(s.SetDeadline(time.Unix(1, 0)), s.Conn.Close())
-}
+func (s guestStream) Close() error { return s.SetDeadline(time.Unix(1, 0)) }
 
 // Stop needs no shutdown: nothing on the machine's disks is kept.
 func (m *machine) Stop() {

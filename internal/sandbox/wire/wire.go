@@ -51,7 +51,7 @@ func Connect(stream io.ReadWriteCloser, host bool) (*yamux.Session, error) {
 	config.StreamCloseTimeout = 0 // a half-closed stream carries a command's output
 	config.LogOutput = io.Discard
 	if host {
-		return yamux.Client(stream, config)
+		return yamux.Client(&withoutPings{ReadWriteCloser: stream}, config)
 	}
 	return yamux.Server(stream, config)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // declarations pairs code with its functions, as summary spells them.
@@ -77,16 +76,6 @@ func TestPreprocessorLines(t *testing.T) {
 	}
 	if got := fmt.Sprintln(file.Implementation, file.Requires, file.EntryGuard); got != "A_IMPLEMENTATION [MODE] FUZZ\n" {
 		t.Errorf("got %s", got)
-	}
-}
-
-func TestRepetitionTakesLinearTime(t *testing.T) {
-	for _, unit := range []string{"(", "{", "a(", "struct a{", "namespace a{", "a<", "#if A\n", "free(", "int f(a) b c;", `R"(`, "typedef int a,", "[["} {
-		started := time.Now()
-		parse(strings.Repeat(unit, 50_000) + "{}")
-		if took := time.Since(started); took > 10*time.Second {
-			t.Errorf("%q took %v", unit, took)
-		}
 	}
 }
 

@@ -131,7 +131,8 @@ func identify(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprint(name, info.Size(), info.ModTime().UnixNano()), nil
+	name, err = filepath.Abs(name)
+	return fmt.Sprint(name, info.Size(), info.ModTime().UnixNano()), err
 }
 
 func digest(parts ...string) string {
