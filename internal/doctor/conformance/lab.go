@@ -189,7 +189,7 @@ func (l *lab) expect(box *sandbox.Sandbox, reachable bool, address string, ways 
 	}
 	for i, answer := range l.ask(box, requests...) {
 		if reachable != (answer == reached) {
-			l.Errorf("%s by %s: got %q, want reachable=%t", address, ways[i], answer, reachable)
+			l.Errorf("%s by %s: got %q, want reachable=%t", address, requests[i].Way, answer, reachable)
 		}
 	}
 }

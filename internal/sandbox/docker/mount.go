@@ -27,7 +27,8 @@ func (e Engine) leavesOverlaysToGVisor() bool { return e.Podman && e.Runtime != 
 func (e Engine) mount(dir, name string, m driver.Mount) ([]string, error) {
 	if m.Access == driver.ReadOnly {
 		return bindFlag(m.Source, m.Target, "ro=true"), nil
-	} else if m.Access == driver.Writable {
+	}
+	if m.Access == driver.Writable {
 		return bindFlag(m.Source, m.Target), nil
 	}
 	upper, work := filepath.Join(dir, driver.ChangesDir, name), filepath.Join(dir, "overlay-"+name)

@@ -97,7 +97,6 @@ func inOwnNamespaces() *syscall.SysProcAttr {
 	return attributes
 }
 
-//nolint:gosec // descriptors
 func socketPair() (ours, theirs *os.File, _ error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
@@ -111,8 +110,8 @@ func newMemory(size int64) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	memory := os.NewFile(uintptr(created), "memory")                       //nolint:gosec // a descriptor
-	return memory, errors.Join(memory.Truncate(size), memory.Chmod(0o666)) //nolint:gosec // only who is handed it can open it
+	memory := os.NewFile(uintptr(created), "memory")
+	return memory, errors.Join(memory.Truncate(size), memory.Chmod(0o666))
 }
 
 func hostMemory() int64 {

@@ -30,7 +30,7 @@ const (
 	mayEnter = 0o1
 )
 
-var owner = sync.OnceValue(func() uint32 { uid, _ := driver.Owner(); return uint32(uid) }) //nolint:gosec // an id
+var owner = sync.OnceValue(func() uint32 { uid, _ := driver.Owner(); return uint32(uid) })
 
 // permits judges for the sandbox's user. The kernel does that too, unless caulk is root.
 func permits(stat *unix.Stat_t, wanted uint32) bool {
@@ -45,7 +45,7 @@ func kindOf(stat *unix.Stat_t) uint32 { return uint32(stat.Mode) & syscall.S_IFM
 
 func (h hostFile) parent() hostFile { return hostFile{h.source, h.path[:len(h.path)-1]} }
 
-func descriptor(file *os.File) int { return int(file.Fd()) } //nolint:gosec // it fits
+func descriptor(file *os.File) int { return int(file.Fd()) }
 
 // open looks before it opens, since opening a device can have effects.
 func (h hostFile) open(kind, wanted uint32) (*os.File, error) {
@@ -74,7 +74,7 @@ func (h hostFile) open(kind, wanted uint32) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(opened), name), nil //nolint:gosec // a descriptor
+	return os.NewFile(uintptr(opened), name), nil
 }
 
 func (h hostFile) stat() (link.Entry, error) {

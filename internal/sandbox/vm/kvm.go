@@ -42,7 +42,7 @@ type Trial struct {
 // Settle returns a QEMU that uses KVM only if a machine has booted on it.
 func (t Trial) Settle(ctx context.Context, program string, k kit.Kit) (QEMU, error) {
 	if err := CheckKVM(t.Device); err != nil {
-		return QEMU{Program: program, Emulated: err.Error()}, nil //nolint:nilerr // it is the verdict
+		return QEMU{Program: program, Emulated: err.Error()}, nil
 	}
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	verdict := filepath.Join(t.Dir, fmt.Sprintf("kvm-%.8x", sha256.Sum256(fmt.Append(boot, program, k.Kernel))))

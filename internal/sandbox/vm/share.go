@@ -140,7 +140,7 @@ func (s share) answer(question link.Question) (answer link.Answer, data []byte) 
 	if !isErrno {
 		errno = syscall.EIO
 	}
-	return link.Answer{Errno: uint32(errno)}, nil //nolint:gosec // a small number
+	return link.Answer{Errno: uint32(errno)}, nil
 }
 
 func (s share) stat(name string) (link.Entry, error) {

@@ -63,11 +63,10 @@ func Intercept() {
 	if len(os.Args) < 4 || os.Args[1] != argument {
 		return
 	}
-	if args := os.Args[4:]; os.Args[2] == "jailer" {
-		log.Fatal(jail(args))
-	} else {
-		log.Fatal(serve(Behaviour(os.Args[3]), args))
+	if os.Args[2] == "jailer" {
+		log.Fatal(jail(os.Args[4:]))
 	}
+	log.Fatal(serve(Behaviour(os.Args[3]), os.Args[4:]))
 }
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
@@ -83,7 +82,7 @@ func jail(args []string) error {
 	if err := os.Chdir(filepath.Join(*base, filepath.Base(*program), *id, "root")); err != nil {
 		return err
 	}
-	return syscall.Exec(*program, append([]string{*program, "--id=" + *id}, flags.Args()...), nil) //nolint:gosec // the test names it
+	return syscall.Exec(*program, append([]string{*program, "--id=" + *id}, flags.Args()...), nil)
 }
 
 func serve(behaviour Behaviour, args []string) error {

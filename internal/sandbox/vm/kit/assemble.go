@@ -177,7 +177,7 @@ func (s system) complete(busybox []byte, modules moduleIndex) error {
 	for _, dir := range []string{"/proc", "/sys", "/dev", "/run", "/tmp", "/etc/docker", "/cache", wire.WorkDir, wire.HomeDir, link.ProgramDir, link.SandboxDir, link.ScratchDir} {
 		err = errors.Join(err, s.Mkdir(dir))
 	}
-	files := map[string]string{
+	files := map[string]string{ //nolint:gosec // it has no password
 		link.DockerScript: dockerScript, "/etc/passwd": "root:x:0:0::/:/bin/sh\n", "/etc/group": "root:x:0:\n",
 		"/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n", "/etc/resolv.conf": "nameserver " + wire.Gateway + "\n",
 		"/etc/nsswitch.conf": "hosts: files\n", // the daemon leaves names to its proxy

@@ -24,7 +24,7 @@ func (c *children) start(cgroup string, args, env []string, files ...uintptr) (<
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pid, err := syscall.ForkExec(args[0], args, &syscall.ProcAttr{
-		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(group.Fd())}, //nolint:gosec // a descriptor
+		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(group.Fd())},
 	})
 	if err != nil {
 		return nil, err

@@ -110,9 +110,9 @@ func (m *machine) spawnGuest() (*os.File, error) {
 	if err := unix.SetNonblock(ends[0], true); err != nil {
 		return nil, err
 	}
-	stdio := uintptr(ends[1]) //nolint:gosec // a descriptor
+	stdio := uintptr(ends[1])
 	_, err = m.children.start(commandsGroup, []string{link.ProgramDir + "/caulk", link.Command, enterArgument}, []string{wire.PlainGuestEnv, "GOMAXPROCS=2"}, stdio, stdio, os.Stderr.Fd())
-	return os.NewFile(uintptr(ends[0]), "guest"), err //nolint:gosec // a descriptor
+	return os.NewFile(uintptr(ends[0]), "guest"), err
 }
 
 func (m *machine) start(order link.Order) error {

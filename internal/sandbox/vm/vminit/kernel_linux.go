@@ -83,7 +83,7 @@ func reseed(seed []byte) error {
 	}
 	defer random.Close()
 	_, err = random.Write(seed)
-	return errors.Join(err, unix.IoctlSetInt(int(random.Fd()), unix.RNDRESEEDCRNG, 0)) //nolint:gosec // a descriptor
+	return errors.Join(err, unix.IoctlSetInt(int(random.Fd()), unix.RNDRESEEDCRNG, 0))
 }
 
 func set(file, value string) error { return os.WriteFile(file, []byte(value), 0o600) }

@@ -48,7 +48,7 @@ func acceptVsock() (*os.File, error) {
 	for {
 		conn, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if !errors.Is(err, unix.EINTR) {
-			return os.NewFile(uintptr(conn), "vsock"), err //nolint:gosec // a descriptor
+			return os.NewFile(uintptr(conn), "vsock"), err
 		}
 	}
 }
