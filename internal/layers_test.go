@@ -15,9 +15,11 @@ const prefix = "github.com/caulk-project/caulk/internal/"
 // layers lists the packages from the top down. A sub-package belongs to its parent.
 var layers = [][]string{
 	{"cli"},
+	{"web", "mcp", "skills"},
+	{"view"},
 	{"fleet"},
 	{"fix", "hunt", "patch", "eval", "starter", "doctor"},
-	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "forge", "report"},
+	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "forge", "report", "threat"},
 	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "javatool", "run", "finding", "config", "dockerfile"},
 	{"tree", "disk", "text", "secret", "fault"},
 }
@@ -27,7 +29,8 @@ var withinALayer = map[string][]string{
 	"scan":    {"advisory"},
 	"proof":   {"advisory"},
 	"fixer":   {"advisory", "scan", "proof"},
-	"report":  {"scan", "fixer", "proof", "crash", "agent"},
+	"report":  {"scan", "fixer", "proof", "crash", "agent", "threat"},
+	"threat":  {"crash"},
 	"patch":   {"hunt"},
 	"eval":    {"fix", "hunt", "patch"},
 	"fuzz":    {"crash"},

@@ -18,8 +18,8 @@ var protectedPaths = []string{
 	".woodpecker/**", ".tekton/**", ".{travis,drone,woodpecker,cirrus,appveyor,pre-commit-config}.{yml,yaml}", ".husky/**",
 	"{azure,bitbucket}-pipelines*.{yml,yaml}", "{cloudbuild,appveyor,buildspec}.{yml,yaml}", "**/jenkinsfile*",
 	"**/codeowners", "**/.gitmodules", "**/.gitattributes",
-	"**/{agents,claude,gemini}.md", "**/.{claude,cursor,codex}/**", "**/.{cursorrules,windsurfrules,clinerules,mcp.json}",
-	"**/caulk.{yaml,yml}",
+	"**/{agents,claude,gemini}.md", "**/.{agents,claude,cursor,codex}/**", "**/.{cursorrules,windsurfrules,clinerules,mcp.json}",
+	"**/caulk.{yaml,yml}", "**/threat_model.md",
 }
 
 // guard knows the protected paths, and the other names that symlinks give a file.

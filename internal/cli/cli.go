@@ -109,7 +109,7 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 	root.AddCommand(
 		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
 		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(), a.evalCommand(),
-		a.serveCommand(), a.workerCommand(), a.fleetCommand(), a.lessonsCommand(),
+		a.serveCommand(), a.workerCommand(), a.fleetCommand(), a.lessonsCommand(), a.uiCommand(), a.skillsCommand(), a.mcpCommand(),
 		a.dbCommand(), a.sandboxCommand(), a.policyCommand(), a.doctorCommand(), a.gcCommand(),
 	)
 	return root

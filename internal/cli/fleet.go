@@ -114,7 +114,7 @@ func (a *app) changesCommand() *cobra.Command {
 }
 
 func (a *app) findingsCommand() *cobra.Command {
-	var search store.Search
+	search := store.Search{Open: true}
 	var limit config.Count
 	cmd := a.onFleet("findings [ID]", "List the open findings, or where one vulnerability is", cobra.MaximumNArgs(1), func(ctx context.Context, f *fleet.Fleet, args []string, format *choice) error {
 		search.ID, search.Subject, search.Limit = strings.TrimSpace(append(args, "")[0]), strings.ToLower(search.Subject), int(limit)

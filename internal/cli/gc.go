@@ -90,5 +90,5 @@ func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (coll
 	removed.Caches = true
 	_, rootsErr := manager.RemoveRoots()
 	return removed, errors.Join(err, rootsErr, manager.RemoveMachines(ctx), disk.RemoveAll(a.dirs.Mirrors()), disk.RemoveAll(a.dirs.Indexes()), disk.RemoveAll(a.dirs.GoManifests()),
-		disk.RemoveAll(a.dirs.POMs()), disk.RemoveAll(a.dirs.Downloads()), disk.RemoveAll(a.dirs.Layers()), disk.RemoveAll(a.dirs.Blobs()))
+		disk.RemoveAll(a.dirs.POMs()), disk.RemoveAll(a.dirs.Downloads()), disk.RemoveAll(a.dirs.Layers()), disk.RemoveAll(a.dirs.Blobs()), disk.RemoveAll(a.dirs.Viewed()))
 }

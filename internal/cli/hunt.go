@@ -29,6 +29,7 @@ const (
 
 	formatSARIF    = "sarif"
 	formatMarkdown = "markdown"
+	formatHTML     = "html"
 )
 
 // searchFlags are shared by hunt and resume.
@@ -61,10 +62,24 @@ func (f *searchFlags) applyTo(ctx context.Context, request *hunt.Request) error 
 	return nil
 }
 
+// leadFlags are shared by hunt and skills check.
+type leadFlags struct {
+	threatModel string
+	suspects    []string
+}
+
+func addLeadFlags(cmd *cobra.Command) *leadFlags {
+	f := &leadFlags{}
+	cmd.Flags().StringVar(&f.threatModel, "threat-model", "", "the `file` that steers recon and severity (default: the directory's THREAT_MODEL.md)")
+	cmd.Flags().StringArrayVar(&f.suspects, "suspects", nil, "a `file` of suspected findings to confirm, in SARIF or caulk's own YAML (repeatable)")
+	return f
+}
+
 type huntFlags struct {
 	*runFlags
 	*searchFlags
 	out, since, corpus, focus string
+	leads                     *leadFlags
 	pause                     bool
 	only                      []string
 	maxBugs                   uint16
@@ -91,6 +106,7 @@ The directory is not changed. The exit status is 1 if a new bug is confirmed.`,
 	cmd.Flags().StringVar(&f.corpus, "corpus", "", "keep the corpus in this `directory`, such as one that CI caches (default: caulk's data directory)")
 	cmd.Flags().StringSliceVar(&f.only, "harness", nil, "fuzz only the harnesses that match this `pattern` (repeatable)")
 	cmd.Flags().StringVar(&f.focus, "focus", "", "take the finders' areas from this `file`, in place of recon")
+	f.leads = addLeadFlags(cmd)
 	cmd.Flags().BoolVar(&f.pause, "pause", false, "stop before each wave of finders, so that you can edit their areas")
 	cmd.Flags().Uint16Var(&f.maxBugs, "max-bugs", 0, "end once this `number` of bugs is confirmed")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.hunt(ctx, cmd, append(args, ".")[0], f) })
@@ -117,7 +133,7 @@ func (a *app) hunt(ctx context.Context, cmd *cobra.Command, target string, f *hu
 		return err
 	}
 	request.Origin = origin
-	if err := f.applyTo(ctx, &request); err != nil {
+	if err := cmp.Or(f.applyTo(ctx, &request), request.TakeLeads(files, f.leads.threatModel, f.leads.suspects, a.emit())); err != nil {
 		return err
 	}
 	if f.since != "" {

@@ -125,6 +125,9 @@ func (m machine) Hunt(ctx context.Context, task fleet.Task, length time.Duration
 	if pipeline.Cloned = true; err == nil {
 		request.Origin, files, err = pipeline.Open(ctx, task.Source, a.settings)
 	}
+	if err == nil {
+		err = request.TakeLeads(files, "", nil, a.emit())
+	}
 	if err != nil {
 		return result, err
 	}

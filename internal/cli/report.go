@@ -3,15 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/view"
+	"github.com/caulk-project/caulk/internal/web"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -21,10 +27,10 @@ func (a *app) reportCommand() *cobra.Command {
 		Long: `Show a run's report. With a model, each bug of a hunt that has none first gets an
 analysis: cause, memory access, reachability, impact, constraints and severity.
 A grader scores it, and of two the better is kept.` + runHelp,
-		Example: "  caulk report last --model anthropic/MODEL\n  caulk report last --no-model --format sarif",
+		Example: "  caulk report last --model anthropic/MODEL\n  caulk report last --no-model --format html >report.html",
 		Args:    cobra.ExactArgs(1),
 	}
-	format, models := formatFlag(cmd, formatSARIF, formatMarkdown), addModelFlags(cmd)
+	format, models := formatFlag(cmd, formatSARIF, formatMarkdown, formatHTML), addModelFlags(cmd)
 	bug := cmd.Flags().String("bug", "", "explain only the bug with this `ID`, or the start of it")
 	again := cmd.Flags().Bool("again", false, "write one more analysis of each bug, and keep the better")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
@@ -33,11 +39,17 @@ A grader scores it, and of two the better is kept.` + runHelp,
 			return err
 		}
 		if dir.Manifest.Kind == fix.Kind {
-			return cmp.Or(onlyForHunts(cmd, "bug", "again"), a.reportFix(dir, format))
+			if err := onlyForHunts(cmd, "bug", "again"); err != nil {
+				return err
+			}
+			return a.reportFix(dir, format)
 		}
 		result, err := a.explain(ctx, dir, models, *bug, *again)
 		if err != nil {
 			return err
+		}
+		if format.value == formatHTML {
+			return cmp.Or(a.presentHTML(dir), modelFailure(result.ModelFailure))
 		}
 		return cmp.Or(a.presentCrashes(format, result, struct {
 			schema
@@ -78,6 +90,8 @@ func (a *app) explain(ctx context.Context, dir *run.Dir, models *modelFlags, bug
 func (a *app) reportFix(dir *run.Dir, format *choice) error {
 	result, finished := fix.Result(dir)
 	switch {
+	case format.value == formatHTML:
+		return a.presentHTML(dir)
 	case !finished:
 		return fault.Input("the run has no result yet; finish it with `caulk resume %s`", dir.Path)
 	case format.value == formatSARIF:
@@ -87,4 +101,19 @@ func (a *app) reportFix(dir *run.Dir, format *choice) error {
 		return err
 	}
 	return a.presentFix(format, result, nil)
+}
+
+// presentHTML spares a terminal the markup, and writes a file instead.
+func (a *app) presentHTML(dir *run.Dir) error {
+	a.progress.close()
+	write := func(w io.Writer) error { return web.Report(w, view.RecordOf(dir)) }
+	if _, isTerminal := terminalWidth(a.Out); !isTerminal {
+		return write(a.Out)
+	}
+	file := dir.File("report.html")
+	if err := disk.Stream(file, write); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.Out, text.Line(file))
+	return err
 }

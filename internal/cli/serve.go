@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,6 @@ import (
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/fleet"
 	"github.com/caulk-project/caulk/internal/forge/connect"
@@ -53,12 +51,12 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Keep a fleet of images and repositories fixed, by pull request",
 		Long: `Scan the registries and organisations under fleet in the settings, fix what can be
 proven, open one pull request for each repository, and see it through CI. caulk
-never merges. ` + "`caulk fleet status`" + ` shows how things stand, and ` + "`caulk stop --all`" + `
-ends all work at once.`,
+never merges. Its dashboard and ` + "`caulk fleet status`" + ` show how things stand, and
+` + "`caulk stop --all`" + ` ends all work at once.`,
 		Example: "  caulk serve --dry-run\n  caulk serve --config fleet.yaml --log-format json",
 		Args:    cobra.NoArgs,
 	}
-	f, format := addProcessFlags(cmd, "serve webhooks, health and metrics at this `HOST:PORT` (default: fleet.listen, or 127.0.0.1:8420)"), formatFlag(cmd)
+	f, format := addProcessFlags(cmd, "serve the dashboard, webhooks, health and metrics at this `HOST:PORT` (default: fleet.listen, or 127.0.0.1:8420)"), formatFlag(cmd)
 	once := cmd.Flags().Bool("once", false, "do one cycle, say how things stand, and end; it listens only with --listen")
 	dryRun := cmd.Flags().Bool("dry-run", false, "do one cycle on an empty database, and show what would be opened; write to no forge, and ask no model")
 	noWorker := cmd.Flags().Bool("no-worker", false, "leave all jobs to 'caulk worker' processes")
@@ -118,8 +116,8 @@ func (a *app) runController(ctx context.Context, dir string, f *processFlags, du
 		}
 	}
 	if f.listen != "" {
-		if duties.Listener, err = (&net.ListenConfig{}).Listen(ctx, "tcp", f.listen); err != nil {
-			return fault.Input("%w; choose another address with --listen", err)
+		if duties.Listener, err = listen(ctx, f.listen); err != nil {
+			return err
 		}
 		defer duties.Listener.Close()
 	}
@@ -127,6 +125,11 @@ func (a *app) runController(ctx context.Context, dir string, f *processFlags, du
 		return err
 	}
 	defer c.Close()
+	if duties.Schedule && duties.Listener != nil {
+		if duties.Dashboard, err = a.dashboard(ctx, c, duties.Listener); err != nil {
+			return err
+		}
+	}
 	if err := c.Run(ctx, duties); err != nil || !duties.Once {
 		return err
 	}

@@ -2,15 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/caulk-project/caulk/internal/fleet"
 	"github.com/caulk-project/caulk/internal/report"
-	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/view"
 )
 
 // allFlag lets --all stand in place of a command's one argument.
@@ -34,19 +34,16 @@ type stoppedAll struct {
 
 func (a *app) stopAll(ctx context.Context, format *choice) error {
 	result := stoppedAll{currentSchema, "none", []string{}}
-	var stopping errgroup.Group
-	if fleet.Exists(a.settings.Fleet, a.dirs.Fleet()) {
-		result.Fleet = "stopped"
-		stopping.Go(func() error { return a.withFleet(ctx, func(f *fleet.Fleet) error { return f.Halt(ctx) }) })
-	}
-	for _, dir := range a.runs().List() {
-		if dir.Manifest.State == run.Running {
-			result.Runs = append(result.Runs, dir.Path)
-			stopping.Go(func() error { return dir.Stop(ctx) })
-		}
-	}
-	if err := stopping.Wait(); err != nil {
+	hasFleet := fleet.Exists(a.settings.Fleet, a.dirs.Fleet())
+	stop := func(source *view.Source) error {
+		stopped, err := source.StopAll(ctx, "")
+		result.Runs = append(result.Runs, stopped...)
 		return err
+	}
+	if err := a.withSource(ctx, hasFleet, stop); err != nil {
+		return errors.Join(err, a.withSource(ctx, false, stop)) // a database that is down keeps no run going
+	} else if hasFleet {
+		result.Fleet = "stopped"
 	}
 	return a.present(format, result, func(t report.Terminal) {
 		if t.Textf(report.Plain, "Stopped %s on this machine.", text.Count(len(result.Runs), "run")); result.Fleet == "none" {

@@ -32,6 +32,14 @@ func decode(file string, data []byte, v any) error {
 	return nil
 }
 
+// Decode reads YAML as settings are read.
+func Decode(name string, data []byte, v any) error {
+	if len(data) > maxSettingsBytes {
+		return tooLarge(name, maxSettingsBytes)
+	}
+	return decode(name, data, v)
+}
+
 // DecodeFile reads a YAML file as settings are read.
 func DecodeFile(name string, v any) error {
 	data, err := ReadFile(name, maxSettingsBytes)

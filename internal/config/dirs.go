@@ -65,6 +65,12 @@ func (d Dirs) Fleet() string { return filepath.Join(d.Data, "fleet") }
 // FleetWork holds a worker's checkouts and unfinished runs.
 func (d Dirs) FleetWork() string { return filepath.Join(d.Cache, "fleet") }
 
+// Viewed holds the fleet's runs that somebody has looked at.
+func (d Dirs) Viewed() string { return filepath.Join(d.Cache, "viewed") }
+
+// DashboardToken is the file of the token that `caulk serve` makes if the settings name none.
+func (d Dirs) DashboardToken() string { return filepath.Join(d.Data, "dashboard-token") }
+
 // Indexes holds the indexes of advisory records.
 func (d Dirs) Indexes() string { return filepath.Join(d.Cache, "indexes") }
 

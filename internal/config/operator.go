@@ -39,6 +39,7 @@ type Operator struct {
 	Forges        map[string]Forge `yaml:"forges"`
 	PullRequests  PullRequests     `yaml:"pull_requests"`
 	Fleet         Fleet            `yaml:"fleet"`
+	Dashboard     Dashboard        `yaml:"dashboard"`
 
 	// File is where the settings came from; empty if there is no file.
 	File string `yaml:"-"`
@@ -178,7 +179,7 @@ func (o *Operator) check() error {
 			override.Projects[dir] = project
 		}
 	}
-	return cmp.Or(checkVersion(o.File, o.Version), o.settleForges(), o.settleFleet())
+	return cmp.Or(checkVersion(o.File, o.Version), o.settleForges(), o.settleFleet(), o.settleDashboard())
 }
 
 // Apply lays the operator's entries for the named repository over its own settings.

@@ -17,6 +17,13 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
+// As returns the fleet for a person, whom the audit log then names.
+func (f *Fleet) As(person string) *Fleet {
+	theirs := *f
+	theirs.person = person
+	return &theirs
+}
+
 // byPerson does what a person asks for, and logs it in the same transaction.
 func (f *Fleet) byPerson(ctx context.Context, action string, work func(tx *store.Store) (subject, detail string, _ error)) error {
 	who := "unknown"
@@ -28,7 +35,7 @@ func (f *Fleet) byPerson(ctx context.Context, action string, work func(tx *store
 		if err != nil {
 			return err
 		}
-		return tx.Audit(ctx, store.Entry{Process: f.Process, Role: personRole, Action: action, Subject: subject, Credential: "the login " + who, Detail: detail})
+		return tx.Audit(ctx, store.Entry{Process: f.Process, Role: personRole, Action: action, Subject: subject, Credential: cmp.Or(f.person, "the login "+who), Detail: detail})
 	})
 }
 

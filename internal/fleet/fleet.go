@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,6 +43,9 @@ type Fleet struct {
 	Settings config.Fleet
 	// Process names this one in the audit log.
 	Process string
+
+	// person is who asks, if not this process's user.
+	person string
 }
 
 // Open connects to the fleet of the settings. What they do not put elsewhere is in dir.
@@ -103,6 +107,8 @@ type Duties struct {
 	Once bool
 	// Listener serves webhooks, health and metrics. It may be nil.
 	Listener net.Listener
+	// Dashboard takes the listener's other requests. It may be nil.
+	Dashboard http.Handler
 }
 
 // Run does the duties until ctx ends, and then lets running jobs finish or hands them back.
@@ -115,7 +121,7 @@ func (c *Controller) Run(ctx context.Context, duties Duties) error {
 	defer end()
 	group, ctx := errgroup.WithContext(ctx)
 	if duties.Listener != nil {
-		group.Go(func() error { return c.serve(ctx, duties.Listener) })
+		group.Go(func() error { return c.serve(ctx, duties) })
 	}
 	if duties.Work {
 		group.Go(func() error { return c.work(ctx) })

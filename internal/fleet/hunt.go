@@ -71,7 +71,7 @@ func (c *Controller) hunt(ctx context.Context, job *river.Job[huntJob]) error {
 				ID: digest(target, catch.Run), Event: bugsEvent, Repository: task.Name, Title: "A hunt has confirmed " + text.Count(len(fresh), "new bug"), Detail: "`caulk fleet hunts` lists them",
 			})
 		}
-		return cmp.Or(err, tx.SaveHunt(ctx, target, catch))
+		return cmp.Or(err, tx.SaveHunt(ctx, target, catch, time.Now()))
 	})
 }
 

@@ -35,7 +35,7 @@ func (c *Controller) keepScan(ctx context.Context, k *knowledge, subject store.R
 		if err := tx.SaveInventory(ctx, inventory); err != nil {
 			return err
 		}
-		return tx.SaveFindings(ctx, subject, findings)
+		return tx.SaveFindings(ctx, subject, findings, time.Now())
 	})
 }
 
@@ -97,18 +97,17 @@ func (c *Controller) rematchOne(ctx context.Context, k *knowledge, ref store.Ref
 			return err
 		}
 		subject, err := tx.Subject(ctx, ref)
+		if err == nil {
+			_, err = tx.Wake(ctx, store.Ref{Kind: store.Repository, Name: subject.Repository}, time.Now())
+		}
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return nil
 		case err != nil:
+			return err
 		case ref.Kind == store.Image:
-			err = tx.SaveFindings(ctx, ref, result.Findings)
-		default:
-			err = tx.SetStale(ctx, ref, true)
+			return tx.SaveFindings(ctx, ref, result.Findings, time.Now())
 		}
-		if err == nil {
-			_, err = tx.Wake(ctx, store.Ref{Kind: store.Repository, Name: subject.Repository}, time.Now())
-		}
-		return err
+		return tx.SetStale(ctx, ref, true)
 	})
 }

@@ -19,16 +19,24 @@ import (
 
 const maxHookBytes = 5 << 20
 
-func (c *Controller) serve(ctx context.Context, listener net.Listener) error {
+func (c *Controller) serve(ctx context.Context, duties Duties) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /hooks/{forge}", c.takeHook)
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", c.sayIfReady)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(c.metrics.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 2}))
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
+	if duties.Dashboard != nil {
+		routes.Handle("/", duties.Dashboard)
+	}
+	c.Log.Info("listening", "address", duties.Listener.Addr().String(), "database", c.Store.Engine())
+	return Serve(ctx, duties.Listener, routes)
+}
+
+// Serve answers requests until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	c.Log.Info("listening", "address", listener.Addr().String(), "database", c.Store.Engine())
 	select {
 	case err := <-failed:
 		return err

@@ -130,7 +130,7 @@ func (c *Controller) trace(ctx context.Context, job *river.Job[traceJob]) error 
 			return nil
 		}
 		_, err := tx.Wake(ctx, ref, time.Now())
-		return cmp.Or(err, tx.SaveFindings(ctx, ref, result.Findings))
+		return cmp.Or(err, tx.SaveFindings(ctx, ref, result.Findings, time.Now()))
 	})
 }
 

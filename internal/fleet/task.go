@@ -64,6 +64,30 @@ func (c *Controller) newTask(ctx context.Context, repository, key string) (task 
 	return task, func() { _ = disk.RemoveAll(dir) }, cmp.Or(err, os.MkdirAll(dir, 0o700))
 }
 
+// RunAtWork returns the directory of the run that a process with that work directory has for a change, or "".
+func RunAtWork(work string, change store.Change) string {
+	var found []string
+	if change.State.In(store.Fixing, store.Repairing) {
+		job := map[store.State]string{store.Fixing: fmt.Sprintf("fix-%d-%d", change.ID, change.Attempt), store.Repairing: fmt.Sprintf("repair-%d-%d", change.ID, change.CI.Rounds)}
+		found, _ = fs.Glob(os.DirFS(work), job[change.State]+"-*/run")
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return filepath.Join(work, found[0])
+}
+
+// RunsAtWork returns the runs in a work directory, of changes and of hunts.
+func RunsAtWork(work string) (runs []*run.Dir) {
+	found, _ := fs.Glob(os.DirFS(work), "*/run")
+	for _, name := range found {
+		if dir, err := run.Open(filepath.Join(work, name)); err == nil && dir.Manifest.State == run.Running {
+			runs = append(runs, dir)
+		}
+	}
+	return runs
+}
+
 // checkOut points the task's Source at a checkout of a commit.
 func (c *Controller) checkOut(ctx context.Context, task *Task, commit string) (checkout git.History, _ error) {
 	place, err := c.Forges.Find(task.Name)

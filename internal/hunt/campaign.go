@@ -64,6 +64,7 @@ type campaign struct {
 	length time.Duration
 	jobs   int
 	logDir string
+	leads  Leads
 	found  func(fuzz.Harness, fuzz.Find)
 
 	mu         sync.Mutex
@@ -73,7 +74,7 @@ type campaign struct {
 
 func (c *campaign) enter(h fuzz.Harness, corpus *corpus, stats report.Harness) {
 	stats.Name, stats.Language, stats.Problem = h.Name, h.Language, ""
-	focused := slices.ContainsFunc(c.build.target.Settings.Fuzz.Focus, func(word string) bool {
+	focused := c.leads.favours(h) || slices.ContainsFunc(c.build.target.Settings.Fuzz.Focus, func(word string) bool {
 		return word != "" && strings.Contains(strings.ToLower(h.Name+" "+h.Source), strings.ToLower(word))
 	})
 	entrant := &contender{Harness: h, corpus: corpus, stats: stats, focused: focused}

@@ -49,6 +49,7 @@ func (j *job) analyse(ctx context.Context, bug report.Bug, files tree.Tree) (ove
 	if err != nil {
 		return false, err
 	}
+	about += j.threatBrief()
 	brief, name := about, fmt.Sprintf("%s-%d", bug.ID, bug.Analyses+1)
 	if bug.Analysis != nil && bug.Analysis.Critique != "" {
 		brief += "\n\nAn earlier report was faulted for this:\n" + agent.Quote("critique", bug.Analysis.Critique)

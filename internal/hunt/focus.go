@@ -82,7 +82,7 @@ func problemWith(areas []role.Area, most int) string {
 	return ""
 }
 
-// areas reads the file anew, since a person may have edited it. Without one, each harness is an area.
+// areas reads the file anew, since a person may have edited it. Without one, each harness is an area, and so is each file with a suspect.
 func (j *job) areas(b *build) ([]role.Area, error) {
 	if j.dir.Has(focusFile) {
 		f, err := ReadFocus(j.dir.File(focusFile))
@@ -92,7 +92,10 @@ func (j *job) areas(b *build) ([]role.Area, error) {
 	for _, h := range j.harnessesOf(b) {
 		areas = append(areas, role.Area{Name: h.Name, Why: "all that this harness reaches", Harness: h.Name})
 	}
-	return areas[:min(len(areas), mostReconAreas)], nil
+	if b == nil && len(detect(j.target(j.source))) > 0 { // it is not known yet which harnesses there are
+		return nil, nil
+	}
+	return j.around(areas[:min(len(areas), mostReconAreas)], j.harnessesOf(b)), nil
 }
 
 // harnessesOf returns those that the request selects. The build is nil while there is nothing to build.
@@ -114,7 +117,7 @@ func (j *job) recon(ctx context.Context, b *build) error {
 		brief += "\n\nThe maintainers would have you look first at:\n" + agent.Quote("focus", strings.Join(words, "\n"))
 	}
 	outcome, err := agent.Run(ctx, j.team, role.Recon, agent.Job[role.Survey]{
-		ID: reconID, Brief: brief, Place: j.readingPlace(j.source),
+		ID: reconID, Brief: brief + j.threatBrief() + j.suspectsBrief(nil), Place: j.readingPlace(j.source),
 		Check: func(_ context.Context, _ *agent.Workspace, survey role.Survey) (agent.Verdict, error) {
 			return agent.Verdict{Accepted: true, Text: text.Count(len(survey.Areas), "area") + " taken."}, j.checkAreas(survey.Areas, harnesses)
 		},
@@ -123,7 +126,7 @@ func (j *job) recon(ctx context.Context, b *build) error {
 	if err != nil || !submitted {
 		return err
 	}
-	if err := (Focus{Areas: survey.Areas}).SaveIn(j.dir); err != nil {
+	if err := (Focus{Areas: j.around(survey.Areas, harnesses)}).SaveIn(j.dir); err != nil {
 		return err
 	}
 	return j.pauseBefore("first")

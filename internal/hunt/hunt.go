@@ -19,12 +19,16 @@ const Kind = "hunt"
 const (
 	buildFile     = "build.json"
 	heartbeatFile = "heartbeat.json"
+	curveFile     = "curve.jsonl"
 	corpusDir     = "corpus"
 	bugsDir       = "bugs"
 	resultFile    = "result.json"
 	summaryFile   = "summary.md"
 	sarifFile     = "result.sarif"
 )
+
+// SubjectFile holds the ID of the bug that the proof beside it is about.
+const SubjectFile = "bug"
 
 // Run takes a claimed run from wherever it is to its end, and records how it
 // ended. After `caulk stop` it returns what was found, with run.ErrStopped.

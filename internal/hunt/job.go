@@ -35,6 +35,7 @@ func languageOf(h fuzz.Harness) fuzz.Language {
 // Request is what a run was asked to do. It holds no credential.
 type Request struct {
 	Origin
+	Leads
 	Time time.Duration `json:"time_ns"`
 	Jobs int           `json:"jobs"`
 	// Only are patterns for the names of harnesses.

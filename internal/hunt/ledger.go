@@ -243,7 +243,7 @@ func (l *ledger) amend(id string, change func(*report.Bug)) error {
 
 // save writes bug.json last, as that is what makes a bug exist.
 func (l *ledger) save(e *entry) error {
-	shown := located(e.Bug, l.dir, l.request.Scope)
+	shown := located(e.Bug, l.dir, l.request)
 	alone := report.Hunt{Bugs: []report.Bug{shown}, Scope: l.request.Scope}
 	return errors.Join(l.dir.Write(e.Markdown, shown.Document()), disk.Stream(l.dir.File(e.file("report.sarif")), sarifOf(alone, l.dir)), l.dir.Save(e.file("bug.json"), e.Bug))
 }

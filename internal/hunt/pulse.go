@@ -77,13 +77,21 @@ func (p *pulse) beat(j *job) (stop func()) {
 	}
 	done := make(chan struct{})
 	var beating sync.WaitGroup
+	var plotted report.Point
+	plot := func() {
+		if now := p.read().Point(j.ledger.countNew()); now.Fuzzed > 0 && (now.Coverage != plotted.Coverage || now.Bugs != plotted.Bugs) {
+			j.dir.Append(curveFile, now)
+			plotted = now
+		}
+	}
 	beating.Go(func() {
 		for view := 0; ; view++ {
-			if view%viewsPerBeat == 0 {
+			if plot(); view%viewsPerBeat == 0 {
 				write()
 			}
 			select {
 			case <-done:
+				plot()
 				write()
 				return
 			case <-time.After(viewInterval):
@@ -113,4 +121,9 @@ func (p *pulse) show(j *job) {
 		message = strings.TrimSpace(message + " " + text.Count(n, "agent") + " at work,")
 	}
 	j.emit.Send(run.Event{Kind: run.Progress, Message: message})
+}
+
+// Curve returns the moments at which a hunt's coverage or number of bugs changed.
+func Curve(dir *run.Dir) []report.Point {
+	return slices.Collect(run.Lines[report.Point](dir, curveFile))
 }

@@ -65,14 +65,16 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 		case bug.DuplicateOf != "":
 			list = &result.Duplicates
 		}
-		*list = append(*list, located(bug, dir, request.Scope))
+		*list = append(*list, located(bug, dir, request))
 	}
+	slices.SortStableFunc(result.Bugs, func(a, b report.Bug) int { return int(b.Severity - a.Severity) })
+	result.Suspects = request.Judged(bugs.all(), request.Scope)
 	return result, nil
 }
 
-// located gives a stored bug the paths of where its run is now, and its file from the directory that was hunted.
-func located(bug report.Bug, dir *run.Dir, scope string) report.Bug {
-	bug.Inputs = slices.Clone(bug.Inputs)
+// located gives a stored bug the paths of where its run is now, its file from the directory that was hunted, and the threat model's rating.
+func located(bug report.Bug, dir *run.Dir, request Request) report.Bug {
+	bug.Crash, bug.Inputs = request.Threats.Rate(bug.Crash, bug.Harness), slices.Clone(bug.Inputs)
 	files := []*string{&bug.Reproducer, &bug.Original, &bug.Log, &bug.Markdown, &bug.Regression, &bug.Behind, &bug.Patch}
 	for i := range bug.Inputs {
 		files = append(files, &bug.Inputs[i].File)
@@ -83,7 +85,7 @@ func located(bug report.Bug, dir *run.Dir, scope string) report.Bug {
 		}
 	}
 	if bug.File != "" && !path.IsAbs(bug.File) {
-		bug.File = tree.Relative(scope, bug.File)
+		bug.File = tree.Relative(request.Scope, bug.File)
 	}
 	bug.Command = text.ShellCommand([]string{"caulk", "repro", dir.Path, "--bug", bug.ID})
 	return bug

@@ -101,7 +101,7 @@ func (s *scout) find(ctx context.Context, wave int, area role.Area, lesson strin
 	h, _ := s.build.harness(area.Harness)
 	told := s.ledger.all()
 	brief := fmt.Sprintf("%s\nThe harness %s reaches it.\n\n%s\n\nThe bugs so far:\n%s", areaBrief(area), h.Name, harnessesBrief(s.harnessesOf(s.build)), bugsBrief(told))
-	if lesson != "" {
+	if brief += s.suspectsBrief(&area); lesson != "" {
 		brief += "\n\nA finder had a short look at this area before you, and left these notes:\n" + agent.Quote("notes", lesson)
 	}
 	outcome, err := agent.Run(ctx, s.team, role.Finder, agent.Job[role.Find]{

@@ -43,7 +43,7 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 	}
 	// A hang takes long to confirm, and must not hold up other bugs.
 	finds, hangs := newInbox(), newInbox()
-	c := &campaign{build: b, length: length, jobs: j.Jobs, logDir: "fuzz", found: func(h fuzz.Harness, find fuzz.Find) {
+	c := &campaign{build: b, length: length, jobs: j.Jobs, logDir: "fuzz", leads: j.Leads, found: func(h fuzz.Harness, find fuzz.Find) {
 		if find.Sign == crash.KindTimeout {
 			hangs.put(h, find)
 		} else {

@@ -142,7 +142,7 @@ func (v *prover) buildPatched(ctx context.Context) error {
 func (v *prover) conclude() (report.Verified, error) {
 	result := report.Verified{Run: v.dir.Path, Bug: v.bug.ID, Proof: v.Proof, Regression: v.dir.File(v.bug.Regression), OtherBugs: []report.Bug{}}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(v.others))) {
-		result.OtherBugs = append(result.OtherBugs, located(v.ledger.get(id), v.dir, v.Scope))
+		result.OtherBugs = append(result.OtherBugs, located(v.ledger.get(id), v.dir, v.Request))
 	}
 	if v.Proof.Verdict == proof.Proven {
 		patch, err := v.patchWithTest()
@@ -152,7 +152,7 @@ func (v *prover) conclude() (report.Verified, error) {
 		result.Patch = v.dir.File(v.file("patch.diff"))
 	}
 	_, err := v.writeReports()
-	return result, errors.Join(err, v.dir.Save(v.file("proof.json"), v.Proof))
+	return result, errors.Join(err, v.dir.Write(v.file(SubjectFile), []byte(v.bug.ID)), v.dir.Save(v.file("proof.json"), v.Proof))
 }
 
 func (v *prover) regression() (tree.Edits, error) {

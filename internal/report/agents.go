@@ -56,7 +56,8 @@ func Money(amount float64) string {
 	return fmt.Sprintf("%.2f", amount)
 }
 
-func cutShort(s agent.Summary) string {
+// CutShort says why agents left work undone, or is empty.
+func CutShort(s agent.Summary) string {
 	switch {
 	case s.EndedBy != nil:
 		return fmt.Sprintf("Agents were ended by %v; raise %s and resume to go on.", *s.EndedBy, s.EndedBy.Setting())
@@ -77,7 +78,7 @@ func (t Terminal) Agents(s *agent.Summary, wouldAdd string) {
 		return
 	}
 	t.Textf(Plain, "%s.", Bill(*s))
-	if why := cutShort(*s); why != "" {
+	if why := CutShort(*s); why != "" {
 		t.Textf(Yellow, "%s", why)
 	}
 	t.Blank()
@@ -88,7 +89,7 @@ func (m *markdown) agents(s *agent.Summary) {
 		return
 	}
 	m.paragraphf("## Agents")
-	m.paragraphf("%s. %s", Bill(*s), text.Markdown(cutShort(*s)))
+	m.paragraphf("%s. %s", Bill(*s), text.Markdown(CutShort(*s)))
 	var rows [][]string
 	for _, r := range s.Agents {
 		rows = append(rows, []string{text.Code(r.ID), text.Markdown(r.Ending()), fmt.Sprint(r.Spent.Turns), text.Amount(r.Spent.Tokens.Total()), text.Markdown(text.Shorten(r.Retrospective, 400))})
@@ -96,14 +97,16 @@ func (m *markdown) agents(s *agent.Summary) {
 	m.table(rows, "Agent", "End", "Turns", "Tokens", "Its retrospective")
 }
 
-func (a Analysis) byline() string {
+// Byline names the model and the grade.
+func (a Analysis) Byline() string {
 	if a.Score == nil {
 		return "by " + a.Model + ", not graded"
 	}
 	return fmt.Sprintf("by %s, graded %d of %d", a.Model, *a.Score, role.BestScore)
 }
 
-func (a Analysis) parts() [][2]string {
+// Parts returns each heading with its text.
+func (a Analysis) Parts() [][2]string {
 	return [][2]string{{"Cause", a.Cause}, {"Access", a.Access}, {"Reachability", a.Reachability}, {"Impact", a.Impact}, {"Constraints", a.Constraints}, {"Severity in real use", a.Severity}}
 }
 
@@ -112,8 +115,8 @@ func (m *markdown) analysis(a *Analysis) {
 		return
 	}
 	m.paragraphf("## Analysis")
-	m.paragraphf("A model's account (%s). The crash is confirmed; this is not.", text.Markdown(a.byline()))
-	for _, part := range a.parts() {
+	m.paragraphf("A model's account (%s). The crash is confirmed; this is not.", text.Markdown(a.Byline()))
+	for _, part := range a.Parts() {
 		m.paragraphf("**%s.** %s", part[0], text.Markdown(part[1]))
 	}
 	var cited []string
@@ -131,8 +134,8 @@ func (t Terminal) Analyses(h Hunt) {
 		if b.Analysis == nil {
 			continue
 		}
-		wide.Line("", Cell{Bold, b.ID + " " + b.Title()}, Cell{Dim, "(a model's account, " + b.Analysis.byline() + ")"})
-		for _, part := range b.Analysis.parts() {
+		wide.Line("", Cell{Bold, b.ID + " " + b.Title()}, Cell{Dim, "(a model's account, " + b.Analysis.Byline() + ")"})
+		for _, part := range b.Analysis.Parts() {
 			wide.Line("  ", Cell{Bold, part[0] + ":"}, Cell{Text: part[1]})
 		}
 		t.Blank()

@@ -91,13 +91,14 @@ func (f Fix) CommitMessage() string {
 	message := f.Title() + "\n\n"
 	for _, move := range f.Changes {
 		if len(move.Clears) > 0 {
-			message += text.Line(fmt.Sprintf("- %s %s in %s: %s", move.Package, versions(move), move.Path, text.List(move.Clears, 10))) + "\n"
+			message += text.Line(fmt.Sprintf("- %s %s in %s: %s", move.Package, Versions(move), move.Path, text.List(move.Clears, 10))) + "\n"
 		}
 	}
 	return message
 }
 
-func versions(move fixer.Move) string {
+// Versions says from which to which a move goes.
+func Versions(move fixer.Move) string {
 	move.From, move.To = text.ShortDigest(move.From), text.ShortDigest(move.To)
 	switch {
 	case move.From == "":
@@ -110,23 +111,24 @@ func versions(move fixer.Move) string {
 	return move.From + " → " + move.To
 }
 
-// unfixedGroup is the findings in one place that remain for one reason.
-type unfixedGroup struct {
+// UnfixedGroup is the findings in one place that remain for one reason.
+type UnfixedGroup struct {
 	finding.Explained
-	ids []string
+	IDs []string
 }
 
-func groupUnfixed(unfixed []finding.Explained) []unfixedGroup {
-	var groups []unfixedGroup
+// GroupUnfixed keeps the order of their first findings.
+func GroupUnfixed(unfixed []finding.Explained) []UnfixedGroup {
+	var groups []UnfixedGroup
 	position := map[[4]string]int{}
 	for _, f := range unfixed {
 		f.Package = displayName(f.Package)
 		key := [4]string{f.Path, f.Package, f.Version, f.Reason}
 		if _, seen := position[key]; !seen {
-			position[key], groups = len(groups), append(groups, unfixedGroup{Explained: f})
+			position[key], groups = len(groups), append(groups, UnfixedGroup{Explained: f})
 		}
-		if group := &groups[position[key]]; !slices.Contains(group.ids, f.ID) {
-			group.ids = append(group.ids, f.ID)
+		if group := &groups[position[key]]; !slices.Contains(group.IDs, f.ID) {
+			group.IDs = append(group.IDs, f.ID)
 		}
 	}
 	return groups

@@ -20,8 +20,8 @@ func (t Terminal) Fix(f Fix) {
 	t.changes(f)
 	if len(f.Unfixed) > 0 {
 		t.Textf(Yellow, "Not fixed")
-		for _, group := range groupUnfixed(f.Unfixed) {
-			t.Line("  ", Cell{Bold, group.Package + " " + group.Version}, Cell{Text: fmt.Sprintf("in %s: %s", group.Path, text.List(group.ids, 4))})
+		for _, group := range GroupUnfixed(f.Unfixed) {
+			t.Line("  ", Cell{Bold, group.Package + " " + group.Version}, Cell{Text: fmt.Sprintf("in %s: %s", group.Path, text.List(group.IDs, 4))})
 			t.Block("    ", Plain, group.Reason)
 		}
 		t.Blank()
@@ -83,9 +83,9 @@ func (t Terminal) changes(f Fix) {
 	following := 0
 	for _, move := range f.Changes {
 		if len(move.Clears) > 0 {
-			rows = append(rows, []Cell{{Bold, move.Package}, {Green, versions(move)}, {Text: move.Path}, {Text: "clears " + text.List(move.Clears, 2)}})
+			rows = append(rows, []Cell{{Bold, move.Package}, {Green, Versions(move)}, {Text: move.Path}, {Text: "clears " + text.List(move.Clears, 2)}})
 		} else if following++; following <= mostFollowing {
-			rows = append(rows, []Cell{{Dim, move.Package}, {Dim, versions(move)}, {Dim, move.Path}, {Dim, "follows"}})
+			rows = append(rows, []Cell{{Dim, move.Package}, {Dim, Versions(move)}, {Dim, move.Path}, {Dim, "follows"}})
 		}
 	}
 	t.Table("  ", rows)
@@ -98,7 +98,7 @@ func (t Terminal) changes(f Fix) {
 // Proof prints a proof's steps. Their logs lie in the directory run.
 func (t Terminal) Proof(p proof.Proof, run string) {
 	style := map[proof.Verdict]Style{proof.Proven: Green, proof.Refuted: Red, proof.Incomplete: Yellow}[p.Verdict]
-	t.Line("", Cell{Bold, "Proof:"}, Cell{style, string(p.Verdict)}, Cell{Dim, "(" + proofSetting(p) + ")"})
+	t.Line("", Cell{Bold, "Proof:"}, Cell{style, string(p.Verdict)}, Cell{Dim, "(" + ProofSetting(p) + ")"})
 	var rows [][]Cell
 	for _, step := range p.Steps {
 		rows = append(rows, []Cell{Mark(step.Status), {Text: step.Title()}, {Dim, Elapsed(step.Duration)}, {Text: step.Headline()}})
@@ -117,7 +117,8 @@ func (t Terminal) Proof(p proof.Proof, run string) {
 	}
 }
 
-func proofSetting(p proof.Proof) string {
+// ProofSetting names the sandbox and the tools of a proof.
+func ProofSetting(p proof.Proof) string {
 	setting := strings.TrimSuffix(fmt.Sprintf("%s sandbox, %s", p.Inputs.Isolation, p.Inputs.Tools["go"]), ", ")
 	for _, tool := range []string{"qemu", "firecracker", "docker", "podman", "buildah"} {
 		if version := p.Inputs.Tools[tool]; version != "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/caulk-project/caulk/internal/git"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/threat"
 )
 
 // Bug is a crash that a fresh sandbox has tried. In a run's files its paths are relative to the run.
@@ -126,6 +127,20 @@ func (h Heartbeat) Totals() (executions int64, coverage int) {
 	return executions, coverage
 }
 
+// Point is a moment of a hunt.
+type Point struct {
+	Fuzzed     int64 `json:"fuzzed_ms"`
+	Executions int64 `json:"executions"`
+	Coverage   int   `json:"coverage"`
+	Bugs       int   `json:"bugs"`
+}
+
+// Point returns the heartbeat as one.
+func (h Heartbeat) Point(bugs int) Point {
+	executions, coverage := h.Totals()
+	return Point{h.Fuzzed, executions, coverage, bugs}
+}
+
 // Hunt is what a hunt has found so far.
 type Hunt struct {
 	Run string `json:"run"`
@@ -135,6 +150,8 @@ type Hunt struct {
 	Flaky []Bug `json:"flaky"`
 	// Duplicates are confirmed too, but a model takes each for one of Bugs.
 	Duplicates []Bug `json:"duplicates"`
+	// Suspects are no bugs. One is confirmed only by a bug at its place.
+	Suspects []threat.Suspect `json:"suspects"`
 	Heartbeat
 	// NotBuilt explains the harnesses that are missing.
 	NotBuilt      []string      `json:"not_built,omitempty"`
@@ -152,6 +169,9 @@ type Hunt struct {
 	Focus   string           `json:"focus,omitempty"`
 	Written []WrittenHarness `json:"written_harnesses,omitempty"`
 }
+
+// All returns the bugs of every list.
+func (h Hunt) All() []Bug { return slices.Concat(h.Bugs, h.Duplicates, h.Known, h.Flaky) }
 
 // Failing returns the bugs that make the exit status 1. A model's word takes none away.
 func (h Hunt) Failing() []Bug {
@@ -174,6 +194,9 @@ func (h Hunt) Headline() string {
 	}
 	if len(h.Flaky) > 0 {
 		parts = append(parts, fmt.Sprint(len(h.Flaky), " flaky"))
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(h.Suspects), func(s threat.Suspect) bool { return s.Status == threat.Confirmed })); n > 0 {
+		parts = append(parts, text.Count(n, "unconfirmed suspect"))
 	}
 	executions, _ := h.Totals()
 	if executions == 0 { // Go's fuzzer gives its first count after three seconds

@@ -62,13 +62,13 @@ func (b Bug) Document() []byte {
 	if len(b.Kinds) > 1 {
 		m.paragraphf("It shows as: %s.", text.Markdown(strings.Join(b.Kinds, ", ")))
 	}
-	for _, note := range b.notes() {
+	for _, note := range b.Notes() {
 		m.paragraphf("- %s", text.Markdown(note))
 	}
 	if b.Ruling != nil {
 		m.paragraphf("A model compared it with similar bugs, and says: %s", text.Markdown(b.Ruling.Reason))
 	}
-	m.paragraphf("The severity at the top comes from the kind of failure alone. Whether an attacker can supply this input is for a person to judge; keep the report private until then.")
+	m.paragraphf("The severity at the top comes from the kind of failure, and the threat model if there is one. Whether an attacker can supply this input is for a person to judge; keep the report private until then.")
 	return m.Bytes()
 }
 
@@ -83,13 +83,21 @@ func (h Hunt) Document() []byte {
 		var rows [][]string
 		for _, b := range list.bugs {
 			rows = append(rows, []string{
-				fmt.Sprintf("[%s](bugs/%[1]s/report.md)", b.ID), b.Severity.String(), text.Markdown(b.Title()), text.Code(b.Site().Place()), text.Markdown(strings.Join(b.notes(), "; ")),
+				fmt.Sprintf("[%s](bugs/%[1]s/report.md)", b.ID), b.Severity.String(), text.Markdown(b.Title()), text.Code(b.Site().Place()), text.Markdown(strings.Join(b.Notes(), "; ")),
 			})
 		}
 		if len(rows) > 0 {
 			m.paragraphf("## %s", list.heading)
 			m.table(rows, "Bug", "Severity", "What", "Where", "Notes")
 		}
+	}
+	var rows [][]string
+	for _, s := range h.Suspects {
+		rows = append(rows, []string{strings.TrimSpace(string(s.Status) + " " + s.Bug), s.Severity.String(), text.Markdown(s.Title), text.Code(s.Place()), text.Markdown(s.By)})
+	}
+	if len(rows) > 0 {
+		m.paragraphf("## Suspected from reading")
+		m.table(rows, "Status", "Claimed severity", "What", "Where", "By")
 	}
 	m.agents(h.Agents)
 	return m.Bytes()

@@ -8,6 +8,7 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/threat"
 )
 
 func crashRow(id string, c crash.Crash, notes ...string) []Cell {
@@ -20,7 +21,8 @@ func crashRow(id string, c crash.Crash, notes ...string) []Cell {
 	}
 }
 
-func (b Bug) notes() []string {
+// Notes are what there is to say about a bug besides its crash.
+func (b Bug) Notes() []string {
 	var notes []string
 	if b.IsFlaky() {
 		notes = append(notes, fmt.Sprintf("crashed %d of %d times", b.Crashed, b.Tries))
@@ -64,10 +66,28 @@ func (t Terminal) Bugs(heading string, bugs []Bug) {
 	}
 	var rows [][]Cell
 	for _, b := range bugs {
-		rows = append(rows, crashRow(b.ID, b.Crash, b.notes()...))
+		rows = append(rows, crashRow(b.ID, b.Crash, b.Notes()...))
 	}
 	t.Width = 0
 	t.Table("  ", rows)
+	t.Blank()
+}
+
+// Suspects prints the first of them, if there are any.
+func (t Terminal) Suspects(suspects []threat.Suspect) {
+	const most = 20
+	if len(suspects) == 0 {
+		return
+	}
+	t.Textf(Yellow, "Suspected from reading")
+	var rows [][]Cell
+	for _, s := range suspects[:min(len(suspects), most)] {
+		rows = append(rows, []Cell{{Bold, string(s.Status)}, {Text: s.Severity.String()}, {Dim, s.Place()}, {Text: text.Shorten(s.Title, 80)}, {Bold, s.Bug}})
+	}
+	t.Width = 0
+	if t.Table("  ", rows); len(suspects) > most {
+		t.Textf(Dim, "  and %d more, which --format json lists", len(suspects)-most)
+	}
 	t.Blank()
 }
 
@@ -79,6 +99,7 @@ func (t Terminal) Hunt(h Hunt) {
 	t.Bugs("Duplicates", h.Duplicates)
 	t.Bugs("Known", h.Known)
 	t.Bugs("Flaky", h.Flaky)
+	t.Suspects(h.Suspects)
 	rows := [][]Cell{Heading("HARNESS", "TIME", "EXECUTIONS", "COVERAGE", "CORPUS", "")}
 	for _, harness := range h.Harnesses {
 		problem, _, _ := strings.Cut(harness.Problem, "\n")

@@ -86,7 +86,7 @@ func (m *markdown) changes(f Fix) {
 		if len(move.Clears) > 0 {
 			why = "clears " + text.List(move.Clears, 5)
 		}
-		rows = append(rows, []string{text.Code(move.Package), text.Markdown(versions(move)), text.Code(move.Path), text.Markdown(why)})
+		rows = append(rows, []string{text.Code(move.Package), text.Markdown(Versions(move)), text.Code(move.Path), text.Markdown(why)})
 	}
 	m.table(rows, "Package", "Change", "File", "Why")
 }
@@ -94,10 +94,10 @@ func (m *markdown) changes(f Fix) {
 func (m *markdown) remaining(f Fix) {
 	if len(f.Unfixed) > 0 {
 		m.paragraphf("## Not fixed")
-		groups := groupUnfixed(f.Unfixed)
+		groups := GroupUnfixed(f.Unfixed)
 		for _, group := range groups[:min(len(groups), mostRows)] {
 			reason, output, _ := strings.Cut(group.Reason, "\n")
-			m.paragraphf("%s in %s (%s): %s", text.Code(group.Package+" "+group.Version), text.Code(group.Path), text.Markdown(text.List(group.ids, 8)), text.Markdown(reason))
+			m.paragraphf("%s in %s (%s): %s", text.Code(group.Package+" "+group.Version), text.Code(group.Path), text.Markdown(text.List(group.IDs, 8)), text.Markdown(reason))
 			if output != "" {
 				m.paragraphf("%s", strings.TrimSpace(text.Fenced(output)))
 			}
@@ -131,7 +131,7 @@ func (m *markdown) proof(p proof.Proof) {
 		}
 	}
 	const shortDigest = len("sha256:") + 12
-	inputs := fmt.Sprintf("Built and tested with no network beyond downloads (%s). Source %s, diff %s", text.Markdown(proofSetting(p)),
+	inputs := fmt.Sprintf("Built and tested with no network beyond downloads (%s). Source %s, diff %s", text.Markdown(ProofSetting(p)),
 		text.Code(text.Shorten(p.Inputs.Source, shortDigest+1)), text.Code(text.Shorten(p.Inputs.Diff, shortDigest+1)))
 	for _, snapshot := range p.Inputs.Advisories {
 		inputs += fmt.Sprintf(", %s advisories as of %s", text.Markdown(snapshot.Ecosystem), snapshot.AsOf.Format(time.DateOnly))

@@ -8,7 +8,8 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-const crashCaveat = "The proof does not show that the patch is harmless, or that it mends the cause for inputs that fuzzing did not reach. Read the diff beside the bug's report."
+// CrashCaveat is what no proof of a bug's patch shows.
+const CrashCaveat = "The proof does not show that the patch is harmless, or that it mends the cause for inputs that fuzzing did not reach. Read the diff beside the bug's report."
 
 // Verified is the outcome of putting a patch for a bug to the proof.
 type Verified struct {
@@ -32,7 +33,7 @@ func (t Terminal) Verified(v Verified) {
 	t.Bugs("Other bugs, which are recorded in the run", v.OtherBugs)
 	if v.Patch != "" {
 		t.Textf(Plain, "The patch with its regression test: %s", v.Patch)
-		t.Textf(Dim, crashCaveat)
+		t.Textf(Dim, CrashCaveat)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -80,13 +82,14 @@ func (emit Emit) Step(step string, work func() (string, error)) error {
 	return err
 }
 
-const eventsFile = "events.jsonl"
+// EventsFile has a line of JSON for each event.
+const EventsFile = "events.jsonl"
 
 // Record returns an Emit that keeps events in the run before passing them on.
 func (d *Dir) Record(show Emit) Emit {
 	return func(event Event) {
 		if event.Kind != Progress {
-			d.Append(eventsFile, event)
+			d.Append(EventsFile, event)
 		}
 		if show != nil {
 			show(event)
@@ -94,23 +97,25 @@ func (d *Dir) Record(show Emit) Emit {
 	}
 }
 
-// Events returns the events so far. A line that a kill cut short is passed over.
-func (d *Dir) Events() []Event {
-	f, err := os.Open(d.File(eventsFile))
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	var events []Event
-	lines := bufio.NewScanner(f)
-	lines.Buffer(nil, 1<<20)
-	for lines.Scan() {
-		var event Event
-		if json.Unmarshal(lines.Bytes(), &event) == nil {
-			events = append(events, event)
+// Events returns the events so far.
+func (d *Dir) Events() []Event { return slices.Collect(Lines[Event](d, EventsFile)) }
+
+// Lines reads what Append wrote. A line that a kill cut short is passed over.
+func Lines[T any](d *Dir, name string) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		f, err := os.Open(d.File(name))
+		if err != nil {
+			return
+		}
+		defer f.Close()
+		lines := bufio.NewScanner(f)
+		for lines.Buffer(nil, 1<<20); lines.Scan(); {
+			var value T
+			if json.Unmarshal(lines.Bytes(), &value) == nil && !yield(value) {
+				return
+			}
 		}
 	}
-	return events
 }
 
 // Append adds a line of JSON to a log of the run. A log that cannot be written

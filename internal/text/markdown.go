@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
 
 // Markdown makes s plain inline text: no markup, link, mention or issue
 // reference survives, and it fits in a table cell.
@@ -70,4 +74,15 @@ func ShellCommand(args []string) string {
 		words[i] = ShellWord(arg)
 	}
 	return strings.Join(words, " ")
+}
+
+// A spreadsheet may split at semicolons, whatever the quotes say.
+var formulaStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|;)([ "]*[-=+@＝＋－＠])`) })
+
+// Cell keeps a spreadsheet from taking a value of a CSV file for a formula.
+func Cell(s string) string {
+	if s = Line(s); !strings.Contains(s, ";") && (s == "" || s[0] > '@' && s[0] <= 'z' || s[0] >= '0' && s[0] <= '9') {
+		return s
+	}
+	return formulaStart().ReplaceAllString(s, "$1'$2")
 }

@@ -11,8 +11,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 const (
@@ -69,8 +71,8 @@ func (s Shelf) KeepFolder(ctx context.Context, dir string) (string, error) {
 	return s.Keep(ctx, bytes.NewReader(encoded))
 }
 
-// RestoreFolder makes dir, which must not exist, whole or not at all.
-func (s Shelf) RestoreFolder(ctx context.Context, key, dir string) error {
+// RestoreFolder makes dir, which must not exist, whole or not at all. It leaves out the large files that lie within a path of without.
+func (s Shelf) RestoreFolder(ctx context.Context, key, dir string, without ...string) error {
 	var index folder
 	encoded, err := s.Read(ctx, key)
 	if err != nil {
@@ -94,7 +96,7 @@ func (s Shelf) RestoreFolder(ctx context.Context, key, dir string) error {
 	defer os.RemoveAll(partial)
 	err = os.CopyFS(partial, archive)
 	for name, key := range index.Large {
-		if err == nil && filepath.IsLocal(name) {
+		if err == nil && filepath.IsLocal(name) && !slices.ContainsFunc(without, func(left string) bool { return tree.Within(name, left) }) {
 			err = disk.Stream(filepath.Join(partial, name), func(w io.Writer) error { return s.Copy(ctx, w, key) })
 		}
 	}

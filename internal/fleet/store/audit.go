@@ -41,7 +41,16 @@ func (s *Store) Announce(ctx context.Context, e Entry) error {
 
 // AuditLog returns the last entries about a subject, or with "" about all, oldest first.
 func (s *Store) AuditLog(ctx context.Context, subject string, limit int) ([]Entry, error) {
-	return list(ctx, s, func(e *Entry) []any {
-		return []any{&e.ID, fromMillis{&e.At}, &e.Process, &e.Role, &e.Action, &e.Subject, &e.Credential, &e.Detail}
-	}, `SELECT * FROM (SELECT id, at, process, role, action, subject, credential, detail FROM audit WHERE $1 = '' OR subject = $1 ORDER BY id DESC LIMIT $2) AS last ORDER BY id`, plain(subject), limit)
+	return list(ctx, s, entryFields, `SELECT * FROM (SELECT `+entryColumns+` FROM audit WHERE $1 = '' OR subject = $1 ORDER BY id DESC LIMIT $2) AS last ORDER BY id`, plain(subject), limit)
+}
+
+// AuditPage returns a window of all entries, newest first, and counts them.
+func (s *Store) AuditPage(ctx context.Context, w Window) ([]Entry, int, error) {
+	return page(ctx, s, entryFields, entryColumns, `audit`, &conditions{}, `id DESC`, w)
+}
+
+const entryColumns = `id, at, process, role, action, subject, credential, detail`
+
+func entryFields(e *Entry) []any {
+	return []any{&e.ID, fromMillis{&e.At}, &e.Process, &e.Role, &e.Action, &e.Subject, &e.Credential, &e.Detail}
 }

@@ -28,8 +28,8 @@ type Bug struct {
 }
 
 // SaveHunt adds one.
-func (s *Store) SaveHunt(ctx context.Context, target string, c Catch) error {
-	return s.exec(ctx, `INSERT INTO hunts (target, ended, detail) VALUES ($1, $2, $3)`, target, millis(time.Now()), toJSON(c))
+func (s *Store) SaveHunt(ctx context.Context, target string, c Catch, ended time.Time) error {
+	return s.exec(ctx, `INSERT INTO hunts (target, ended, detail) VALUES ($1, $2, $3)`, target, millis(ended), toJSON(c))
 }
 
 // Hunts returns each target's last.

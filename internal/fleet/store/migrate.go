@@ -40,6 +40,10 @@ var postgreSQL = dialect{
 CREATE TRIGGER audit_change BEFORE UPDATE OR DELETE OR TRUNCATE ON audit EXECUTE FUNCTION audit_refuse();`,
 }
 
+func (d dialect) spell(script string) string {
+	return strings.NewReplacer("{serial}", d.serial, "{bytes}", d.bytes, "{append-only}", d.appendOnly).Replace(script)
+}
+
 // Engine names the kind of database.
 func (s *Store) Engine() string { return s.dialect.name }
 
@@ -68,10 +72,9 @@ func (s *Store) migrate(ctx context.Context, dir string, scripts []string) error
 	} else if version > len(scripts) {
 		return fault.Input("it is of version %d, and this caulk reads up to %d; upgrade caulk", version, len(scripts))
 	}
-	words := strings.NewReplacer("{serial}", s.dialect.serial, "{bytes}", s.dialect.bytes, "{append-only}", s.dialect.appendOnly)
 	for ; version < len(scripts) && err == nil; version++ {
 		err = s.Atomically(ctx, func(tx *Store) error {
-			if err := tx.exec(ctx, words.Replace(scripts[version])); err != nil {
+			if err := tx.exec(ctx, s.dialect.spell(scripts[version])); err != nil {
 				return err
 			}
 			return tx.exec(ctx, `INSERT INTO migrations (version) VALUES ($1)`, version+1)

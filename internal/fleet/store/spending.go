@@ -30,3 +30,12 @@ func (s *Store) Reserve(ctx context.Context, job string, day time.Time, limit, m
 func (s *Store) Settle(ctx context.Context, job string, day time.Time, cost float64) error {
 	return s.exec(ctx, `INSERT INTO spending (job, day, cost) VALUES ($1, $2, $3) ON CONFLICT (day, job) DO UPDATE SET cost = excluded.cost`, job, dayOf(day), cost)
 }
+
+func (s *Store) costsSince(ctx context.Context, first time.Time) (map[string]float64, error) {
+	days, err := list(ctx, s, func(d *Day) []any { return []any{&d.Day, &d.Cost} }, `SELECT day, SUM(cost) FROM spending WHERE day >= $1 GROUP BY day`, dayOf(first))
+	costs := make(map[string]float64, len(days))
+	for _, d := range days {
+		costs[d.Day] = d.Cost
+	}
+	return costs, err
+}

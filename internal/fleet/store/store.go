@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,6 +36,7 @@ type Store struct {
 
 	db      *sql.DB
 	dialect dialect
+	scratch string
 }
 
 // File is where the SQLite database lies in its directory.
@@ -80,8 +82,36 @@ func connect(address secret.Token, dir string) (*Store, error) {
 	return &Store{Driver: riversqlite.New(db), db: db, dialect: sqLite}, nil
 }
 
+// Scratch returns an empty database with no queue, which Close removes.
+func Scratch(ctx context.Context) (*Store, error) {
+	dir, err := os.MkdirTemp("", "caulk-index-")
+	if err != nil {
+		return nil, err
+	}
+	s, err := connect(secret.Token{}, dir)
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	s.scratch = dir
+	if err := s.exec(ctx, `PRAGMA synchronous = OFF;`+s.dialect.spell(strings.Join(migrations(), "\n"))); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Refill empties a database from Scratch and fills it anew, in one step.
+func (s *Store) Refill(ctx context.Context, fill func(*Store) error) error {
+	return s.Atomically(ctx, func(tx *Store) error {
+		if err := tx.exec(ctx, `DELETE FROM subjects; DELETE FROM findings; DELETE FROM flaws; DELETE FROM exposures; DELETE FROM history; DELETE FROM spending; DELETE FROM hunts`); err != nil {
+			return err
+		}
+		return fill(tx)
+	})
+}
+
 // Close ends all connections.
-func (s *Store) Close() { _ = s.db.Close() }
+func (s *Store) Close() { _, _ = s.db.Close(), os.RemoveAll(s.scratch) }
 
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
@@ -196,3 +226,6 @@ func bit(b bool) int64 {
 	}
 	return 0
 }
+
+// plain makes outside text fit for PostgreSQL, which takes neither NUL nor broken UTF-8.
+func plain(s string) string { return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", ""), "\uFFFD") }

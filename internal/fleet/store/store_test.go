@@ -53,6 +53,7 @@ func TestStore(t *testing.T) {
 			for name, check := range map[string]func(*testing.T, *Store){"audit": checkAudit, "findings": checkFindings, "changes": checkChanges, "rescue": checkRescue, "lessons": checkLessons} {
 				t.Run(name, func(t *testing.T) { check(t, stores[0]) })
 			}
+			t.Run("sums", func(t *testing.T) { checkSums(t, stores) })
 			t.Run("spending", func(t *testing.T) { checkSpending(t, stores) })
 			t.Run("migrations", func(t *testing.T) { checkMigrations(t, stores[0], dir) })
 		})
@@ -75,11 +76,11 @@ func checkFindings(t *testing.T, s *Store) {
 	ctx, app := t.Context(), Ref{Repository, "app"}
 	must(t, s.Enlist(ctx, Repository, "acme", []string{"app", "app"}))
 	a, b := finding.Finding{ID: "A_1", Aliases: []string{"CVE-1"}, Version: "1", FixedIn: "3"}, finding.Finding{ID: "B", Summary: "\x00", Severity: finding.High}
-	must(t, s.SaveFindings(ctx, app, []finding.Finding{a, a, b}))
+	must(t, s.SaveFindings(ctx, app, []finding.Finding{a, a, b}, time.Now()))
 	must(t, s.exec(ctx, `UPDATE findings SET opened = 5`))
 	a.Version = "2"
-	must(t, s.SaveFindings(ctx, app, []finding.Finding{a}))
-	for search, want := range map[Search]int{{}: 1, {Closed: true}: 3, {ID: "cve-1", Subject: "app"}: 1, {ID: "a_1"}: 1, {ID: "CVE-_"}: 0, {ID: "%"}: 0, {Subject: "other"}: 0} {
+	must(t, s.SaveFindings(ctx, app, []finding.Finding{a}, time.Now()))
+	for search, want := range map[Search]int{{}: 1, {Closed: true}: 2, {Open: true, Closed: true}: 3, {ID: "cve-1", Subject: "app"}: 1, {ID: "a_1"}: 1, {ID: "CVE-_"}: 0, {ID: "%"}: 0, {Subject: "other"}: 0} {
 		search.Limit = 10
 		if found, err := s.Findings(ctx, search); err != nil || len(found) != want {
 			t.Errorf("%+v: got %+v, %v", search, found, err)

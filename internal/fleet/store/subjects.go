@@ -155,13 +155,13 @@ func (s *Store) drop(ctx context.Context, r Ref) error {
 
 // Forget removes a subject and its findings. Its changes stay.
 func (s *Store) Forget(ctx context.Context, r Ref) error {
-	return s.Atomically(ctx, func(tx *Store) (err error) {
-		for _, table := range []string{"subjects", "inventories", "findings"} {
-			if err == nil {
-				err = tx.exec(ctx, `DELETE FROM `+table+` WHERE kind = $1 AND name = $2`, string(r.Kind), r.Name)
+	return s.Atomically(ctx, func(tx *Store) error {
+		for _, table := range []string{"subjects", "inventories"} {
+			if err := tx.exec(ctx, `DELETE FROM `+table+` WHERE kind = $1 AND name = $2`, string(r.Kind), r.Name); err != nil {
+				return err
 			}
 		}
-		return err
+		return tx.dropFindings(ctx, r)
 	})
 }
 

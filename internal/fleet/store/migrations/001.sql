@@ -34,14 +34,45 @@ CREATE TABLE findings (
 	kind TEXT NOT NULL,
 	name TEXT NOT NULL,
 	key TEXT NOT NULL,
-	-- Its ID and aliases, in upper case, each between spaces.
-	names TEXT NOT NULL,
-	severity BIGINT NOT NULL,
+	flaw TEXT NOT NULL,
+	-- From 0 for critical to 4 for unknown, so that one index gives the order of a list.
+	mildness BIGINT NOT NULL,
 	fixable BIGINT NOT NULL,
 	opened BIGINT NOT NULL,
 	closed BIGINT NOT NULL DEFAULT 0,
 	detail TEXT NOT NULL,
 	PRIMARY KEY (kind, name, key)
+);
+CREATE INDEX findings_open ON findings (mildness, flaw, name, key, kind, fixable, closed) WHERE closed = 0;
+CREATE INDEX findings_closed ON findings (mildness, flaw, name, key, kind, fixable, closed) WHERE closed > 0;
+
+-- A flaw is one vulnerability in one package. There are far fewer than findings, so searches read these.
+CREATE TABLE flaws (
+	flaw TEXT PRIMARY KEY,
+	-- Its ID and aliases, each between spaces; and those with the package and the summary. Both are in upper case.
+	names TEXT NOT NULL,
+	words TEXT NOT NULL
+);
+
+-- These two are sums over findings, kept as those are written.
+CREATE TABLE exposures (
+	kind TEXT NOT NULL,
+	name TEXT NOT NULL,
+	critical BIGINT NOT NULL,
+	high BIGINT NOT NULL,
+	medium BIGINT NOT NULL,
+	low BIGINT NOT NULL,
+	unrated BIGINT NOT NULL,
+	PRIMARY KEY (kind, name)
+);
+CREATE TABLE history (
+	day TEXT NOT NULL,
+	mildness BIGINT NOT NULL,
+	-- By how many the open findings grew; how many were closed, and the sum of their ages.
+	growth BIGINT NOT NULL,
+	closed BIGINT NOT NULL,
+	ages BIGINT NOT NULL,
+	PRIMARY KEY (day, mildness)
 );
 
 CREATE TABLE changes (

@@ -1,0 +1,106 @@
+package view
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/fleet/store"
+	"github.com/caulk-project/caulk/internal/report"
+)
+
+// ChangeQuery chooses changes.
+type ChangeQuery struct {
+	Text  string `json:"q,omitempty" jsonschema:"part of a repository's name"`
+	State string `json:"state,omitempty" jsonschema:"a state such as held, or waiting or stuck for several"`
+	Paging
+}
+
+// Changes lists the fleet's.
+func (s *Source) Changes(ctx context.Context, q ChangeQuery) (Page[store.Change], error) {
+	if err := cmp.Or(s.NeedFleet(), among("state", &q.State, append(store.States(), "waiting", "stuck")...), checkLength(q.Text)); err != nil {
+		return Page[store.Change]{}, err
+	}
+	search := store.ChangeSearch{States: stateGroups[q.State], Text: strings.TrimSpace(q.Text)}
+	if q.State != "" && search.States == nil {
+		search.States = []store.State{store.State(q.State)}
+	}
+	return paged(q.Paging, func(w store.Window) ([]store.Change, int, error) { return s.Fleet.Store.SearchChanges(ctx, search, w) })
+}
+
+// Change is one with what it would push, or has pushed.
+type Change struct {
+	store.Change
+	// RunName is that of its run, if one is kept or is at work on this machine.
+	RunName string      `json:"run_name,omitempty"`
+	Result  *report.Fix `json:"result,omitempty"`
+	Proof   *Proof      `json:"proof,omitempty"`
+}
+
+func (s *Source) change(ctx context.Context, id int64) (store.Change, error) {
+	if err := s.NeedFleet(); err != nil {
+		return store.Change{}, err
+	}
+	change, err := s.Fleet.Store.Change(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = Missing("there is no change %d; look for it in the list", id)
+	}
+	return change, err
+}
+
+// Change reads one. Its diff is the offer's, which is what an approval lets through.
+func (s *Source) Change(ctx context.Context, id int64) (c Change, err error) {
+	if c.Change, err = s.change(ctx, id); err != nil {
+		return c, err
+	}
+	record, err := s.Open(ctx, fmt.Sprint(changePrefix, id))
+	if err == nil {
+		c.RunName = record.Name
+	} else if !IsMissing(err) {
+		return c, err
+	}
+	offer, found, err := s.Fleet.Offer(ctx, c.Change)
+	if !found {
+		return c, err
+	}
+	c.Result, c.Proof = new(record.relativeFix(offer.Fix)), new(record.ladder(offer.Proof))
+	c.Proof.Diff = textOf("", bytes.NewReader(offer.Diff), int64(len(offer.Diff)), mostDiffBytes, false)
+	return c, nil
+}
+
+// ChangeDiff returns the whole of a change's.
+func (s *Source) ChangeDiff(ctx context.Context, id int64) ([]byte, error) {
+	change, err := s.change(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	offer, found, err := s.Fleet.Offer(ctx, change)
+	if !found {
+		err = cmp.Or(err, Missing("change %d has no diff", id))
+	}
+	return offer.Diff, err
+}
+
+// Lessons lists the fleet's, those that wait for a decision first.
+func (s *Source) Lessons(ctx context.Context, p Paging) (Page[store.Lesson], error) {
+	if err := s.NeedFleet(); err != nil {
+		return Page[store.Lesson]{}, err
+	}
+	lessons, err := s.Fleet.Store.Lessons(ctx)
+	order := []store.Decision{store.Proposed, store.Accepted, store.Rejected}
+	slices.SortStableFunc(lessons, func(a, b store.Lesson) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
+	page, badQuery := pageOf(p, lessons)
+	return page, cmp.Or(err, badQuery)
+}
+
+// Audit lists the fleet's log, newest first.
+func (s *Source) Audit(ctx context.Context, p Paging) (Page[store.Entry], error) {
+	if err := s.NeedFleet(); err != nil {
+		return Page[store.Entry]{}, err
+	}
+	return paged(p, func(w store.Window) ([]store.Entry, int, error) { return s.Fleet.Store.AuditPage(ctx, w) })
+}
