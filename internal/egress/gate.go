@@ -32,9 +32,9 @@ type Network struct {
 // HostNetwork uses the host's resolver, HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
 func HostNetwork() Network {
 	return Network{
-		Resolve: func(ctx context.Context, name string) ([]netip.Addr, error) {
+		Resolve: remembering(func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-		},
+		}),
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 		},
