@@ -112,7 +112,8 @@ func (s *Sandbox) diskMayBeFull() bool {
 }
 
 func (s *Sandbox) checkDisk() {
-	used, hidden := s.instance.Usage().UnseenFiles, false
+	usage := s.instance.Usage()
+	used, hidden := usage.UnseenFiles, usage.Blind
 	parts := []string{dataDir, driver.ChangesDir}
 	if s.spec.Level == MicroVM {
 		parts = nil // the host has only copies, which are bounded as they come
@@ -130,7 +131,7 @@ func (s *Sandbox) checkDisk() {
 			return nil
 		})
 	}
-	if hidden { // a directory without permissions is charged all that the disk lost
+	if hidden { // what cannot be looked into is charged all that the disk lost
 		used = max(used, s.freeAtStart-freeBytes(s.dir))
 	}
 	if used >= s.spec.Limits.Disk {

@@ -163,7 +163,9 @@ func (c *container) Usage() driver.Usage {
 	if c.first == 0 {
 		return driver.Usage{}
 	}
-	return driver.UsageOf(append(driver.Descendants(c.first), c.first))
+	usage := driver.UsageOf(append(driver.Descendants(c.first), c.first))
+	usage.Blind = c.engine.Runtime != "" && !c.engine.rootless && os.Geteuid() != 0 // gVisor is then root's
+	return usage
 }
 
 func (c *container) Sync(string) error { return nil }

@@ -14,6 +14,8 @@ type Usage struct {
 	Memory int64
 	// UnseenFiles take disk space that no directory of the host's shows.
 	UnseenFiles int64
+	// Blind means that there may be more of those, in processes that caulk may not look into.
+	Blind bool
 }
 
 // Descendants lists the processes below one.

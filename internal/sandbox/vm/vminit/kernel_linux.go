@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -104,7 +107,22 @@ func setLimits(order link.Order) error {
 
 func measure() link.Usage {
 	events, _ := os.ReadFile(sandboxGroup + "/memory.events")
+	return link.Usage{OutOfMemory: wire.CountsOOMKill(events), DiskBytes: max(diskUsed(), fullestDisk().Load())}
+}
+
+func diskUsed() int64 {
 	var disk unix.Statfs_t
 	_ = unix.Statfs(link.ScratchDir, &disk)
-	return link.Usage{OutOfMemory: wire.CountsOOMKill(events), DiskBytes: int64(disk.Blocks-disk.Bfree) * disk.Bsize} //nolint:gosec // a disk's size
+	return int64(disk.Blocks-disk.Bfree) * disk.Bsize //nolint:gosec // a disk's size
 }
+
+// fullestDisk looks more often than the host asks, since a command that meets a full disk frees its deleted files as it dies.
+var fullestDisk = sync.OnceValue(func() *atomic.Int64 {
+	most := &atomic.Int64{}
+	go func() {
+		for range time.Tick(100 * time.Millisecond) {
+			most.Store(max(most.Load(), diskUsed()))
+		}
+	}()
+	return most
+})
