@@ -44,7 +44,7 @@ func main() {
 	flag.IntVar(&b.fleetSize, "fleet", 500, "the repositories and images of the smaller fleet; the larger has ten times as many")
 	flag.IntVar(&b.inARow, "sandboxes", 200, "how many are started in a row, for leaks")
 	flag.StringVar(&b.levels, "levels", "container,gvisor,microvm", "the levels at which leaks are looked for")
-	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,declarations,fuzz,fleet", "the benchmarks to run")
+	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,declarations,fuzz,fleet,dashboard", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -68,7 +68,7 @@ func (b *bench) run(names []string) (err error) {
 	for _, name := range names {
 		benchmark := map[string]func() error{
 			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz, "fleet": b.fleet,
-			"machines": b.machines, "downloads": b.downloads, "leaks": b.leaks, "declarations": b.declarations,
+			"machines": b.machines, "downloads": b.downloads, "leaks": b.leaks, "declarations": b.declarations, "dashboard": b.dashboard,
 		}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)

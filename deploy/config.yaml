@@ -5,6 +5,8 @@ forges:
     url: https://git.example.com
     token: {env: FORGE_TOKEN}
     webhook_secret: {env: WEBHOOK_SECRET}
+# The dashboard, through the published port or `kubectl port-forward`. Its token is in a file that the log names.
+dashboard: {url: "http://localhost:8420"}
 fleet:
   database: {env: DATABASE_URL}
   artifacts: {url: https://s3.example.com/caulk}

@@ -3,7 +3,7 @@
 set -eu
 missing=
 for pair in npm:npm cargo:cargo gcc:gcc g++:g++ cmake:cmake meson:meson autoconf:autoconf automake:automake libtoolize:libtool \
-	buildah:buildah newuidmap:uidmap docker-registry:docker-registry mmdebstrap:mmdebstrap rpm:rpm mvn:maven ssh-keygen:openssh-client curl:curl "$@"; do
+	buildah:buildah newuidmap:uidmap docker-registry:docker-registry mmdebstrap:mmdebstrap rpm:rpm mvn:maven ssh-keygen:openssh-client curl:curl chromium:chromium "$@"; do
 	PATH=$PATH:/usr/sbin command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || missing="$missing postgresql"

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/tidwall/gjson"
 
 	"github.com/caulk-project/caulk/internal/fleet/fleettest"
 )
@@ -64,6 +65,24 @@ func (commands) Scene(ts *testscript.TestScript, _ bool, _ []string) {
 		ts.Defer(f.services[name].Close)
 		ts.Setenv(name, f.services[name].URL)
 	}
+}
+
+// Provider makes the scene's Gitea an OIDC provider for $CLIENT, and adds ann, with $PASSWORD, to the team acme:security.
+func (commands) Provider(ts *testscript.TestScript, _ bool, _ []string) {
+	ctx, gitea := context.Background(), fleetOf(ts).Gitea
+	ts.Check(gitea.Reconfigure(ctx, "[oauth2]\nENABLED = true\nJWT_SIGNING_ALGORITHM = ES256\n"))
+	call := func(method, path, body string) gjson.Result {
+		answer, err := gitea.API(ctx, method, path, body)
+		ts.Check(err)
+		return gjson.ParseBytes(answer)
+	}
+	ts.Setenv("PASSWORD", "only-for-this-test")
+	call(http.MethodPost, "/admin/users", `{"username": "ann", "email": "ann@example.com", "password": "only-for-this-test", "must_change_password": false}`)
+	team := call(http.MethodPost, "/orgs/acme/teams", `{"name": "security", "permission": "read", "units": ["repo.code"]}`)
+	call(http.MethodPut, "/teams/"+team.Get("id").String()+"/members/ann", "")
+	client := call(http.MethodPost, "/user/applications/oauth2", fmt.Sprintf(`{"name": "caulk", "confidential_client": true, "redirect_uris": ["http://%s/signin/callback"]}`, ts.Getenv("LISTEN")))
+	ts.Setenv("CLIENT", client.Get("client_id").String())
+	ts.Setenv("CLIENT_SECRET", client.Get("client_secret").String())
 }
 
 // Service NAME up|down ends the server behind $NAME abruptly, or starts it again.

@@ -30,8 +30,9 @@ import (
 type server struct {
 	dir string
 	// images is only for the script's own commands.
-	images *scriptImages
-	fleet  *scriptFleet
+	images  *scriptImages
+	fleet   *scriptFleet
+	browser *browser
 
 	mu sync.Mutex
 	// mode is "", "down", "cut" (downloads end early), "garbage" or "login=USER:PASSWORD".

@@ -39,6 +39,7 @@ const build = `CGO_ENABLED=0 go build -buildvcs=false -o "$ROOT/greeter" .
 
 const settings = `forges:
   gitea: {kind: gitea, url: %q, token: {file: token}, webhook_secret: {file: hook-key}}
+dashboard: {token: {file: dashboard-token}}
 pull_requests: {labels: [security]}
 fleet:
   listen: %q
@@ -52,6 +53,7 @@ const guide = `
 The scene is running. Within a few minutes caulk scans the image, finds its source, proves a
 fix, opens a pull request, runs a flaky check again, and says that it is green.
 
+  Dashboard      http://%[6]s/signin#token=%[7]s
   Pull requests  %[1]s/acme/greeter/pulls
   Sign in as     reviewer, with the password %[2]s
   Notices        tail -f %[3]s
@@ -88,18 +90,18 @@ func play(ctx context.Context, caulk, tools, project string) error {
 	}
 	defer scene.Close()
 	address, err := fleettest.FreeAddress(ctx)
-	password, key, config := rand.Text(), rand.Text(), filepath.Join(dir, "config.yaml")
+	password, key, door, config := rand.Text(), rand.Text(), rand.Text(), filepath.Join(dir, "config.yaml")
 	err = errors.Join(err, os.CopyFS(filepath.Join(dir, "greeter"), os.DirFS(project)), os.RemoveAll(filepath.Join(dir, "greeter", "Dockerfile"))) // its base is in a registry
 	for name, content := range map[string]string{
 		"greeter/ci/test.sh": checks, "greeter/ci/integration.sh": flaky, "greeter/ci/image": build, "token": scene.Gitea.Token, "hook-key": key, "slack-url": scene.Inbox.URL + "/slack",
-		"notices.jsonl": "", "config.yaml": fmt.Sprintf(settings, scene.Gitea.URL, address, scene.Registry.Address, scene.Runner.Logs.URL),
+		"dashboard-token": door, "notices.jsonl": "", "config.yaml": fmt.Sprintf(settings, scene.Gitea.URL, address, scene.Registry.Address, scene.Runner.Logs.URL),
 	} {
 		err = errors.Join(err, disk.Write(filepath.Join(dir, name), []byte(content)))
 	}
 	if err := errors.Join(err, scene.Hook(ctx, address, key), fleettest.Publish(ctx, scene.Gitea, filepath.Join(dir, "greeter"), "acme/greeter", "main"), addReviewer(ctx, scene.Gitea, password)); err != nil {
 		return err
 	}
-	fmt.Printf(guide, scene.Gitea.URL, password, scene.Inbox.File, "CAULK_HOME="+text.ShellWord(tools)+" "+caulk, text.ShellWord(config), address)
+	fmt.Printf(guide, scene.Gitea.URL, password, scene.Inbox.File, "CAULK_HOME="+text.ShellWord(tools)+" "+caulk, text.ShellWord(config), address, door)
 	serve := exec.CommandContext(ctx, caulk, "serve", "--config", config)
 	serve.Env, serve.Stdout, serve.Stderr = append(os.Environ(), "CAULK_HOME="+tools), os.Stdout, os.Stderr
 	serve.Cancel = func() error { return serve.Process.Signal(syscall.SIGTERM) }

@@ -27,40 +27,66 @@ type Leads struct {
 }
 
 // ReadLeads reads the named files. With no threat model named, it takes the source's own. It also returns the places that they name and the source lacks.
-func ReadLeads(source threat.Source, modelFile string, suspectFiles []string) (leads Leads, missing []string, err error) {
-	var data []byte
-	if own := source.FindModel(); modelFile != "" {
-		data, err = config.ReadFile(modelFile, threat.MaxModelBytes)
-	} else if modelFile = own; own != "" {
-		if data, err = source.Files.Read(own, threat.MaxModelBytes); err != nil {
-			err = fault.Input("%w; shorten the threat model, or name another with --threat-model", err)
-		}
+func ReadLeads(source threat.Source, modelFile string, suspectFiles []string) (leads Leads, missing []string, _ error) {
+	missing, err := leads.readModel(source, modelFile)
+	if err != nil {
+		return leads, nil, err
 	}
-	if err == nil && modelFile != "" {
-		leads.Threats, missing, err = source.ParseModel(modelFile, data)
-	}
-	for i := 0; i < len(suspectFiles) && err == nil; i++ {
-		var suspects []threat.Suspect
-		var gone []string
-		if data, err = config.ReadFile(suspectFiles[i], threat.MaxSuspectBytes); err == nil {
-			suspects, gone, err = source.ParseSuspects(suspectFiles[i], data)
-		}
-		if err == nil && len(suspects) == 0 && len(gone) > 0 {
-			err = fault.Input("the source has none of the places in %s, such as %s; check that it is about this code", suspectFiles[i], gone[0])
-		}
-		leads.Suspects, missing = append(leads.Suspects, suspects...), append(missing, gone...)
-	}
-	leads.Suspects = threat.Rank(leads.Suspects)
-	return leads, missing, err
+	gone, err := leads.readSuspects(source, suspectFiles)
+	return leads, append(missing, gone...), err
 }
 
-// TakeLeads is ReadLeads for a hunt, which goes on though the code has moved.
-func (r *Request) TakeLeads(files tree.Tree, modelFile string, suspectFiles []string, emit run.Emit) (err error) {
-	var missing []string
-	if r.Leads, missing, err = ReadLeads(threat.Source{Files: files, Scope: r.Scope}, modelFile, suspectFiles); err == nil && len(missing) > 0 {
+// TakeLeads is ReadLeads for a hunt. That goes on though the code has moved, or its own threat model was not written for caulk.
+func (r *Request) TakeLeads(files tree.Tree, modelFile string, suspectFiles []string, emit run.Emit) error {
+	source := threat.Source{Files: files, Scope: r.Scope}
+	missing, err := r.readModel(source, modelFile)
+	if err != nil && modelFile != "" {
+		return err
+	} else if err != nil {
+		emit.Warnf("the threat model is passed over: %v", err)
+	}
+	gone, err := r.readSuspects(source, suspectFiles)
+	if missing = append(missing, gone...); err == nil && len(missing) > 0 {
 		emit.Warnf("the threat model or the suspects name what the source lacks, and that is passed over: %s", text.List(missing, 3))
 	}
 	return err
+}
+
+func (l *Leads) readModel(source threat.Source, file string) (missing []string, err error) {
+	var data []byte
+	if file != "" {
+		data, err = config.ReadFile(file, threat.MaxModelBytes)
+	} else if file = source.FindModel(); file != "" {
+		if data, err = source.Files.Read(file, threat.MaxModelBytes); err != nil {
+			err = fault.Input("%w; shorten it, or name another with --threat-model", err)
+		}
+	}
+	if err != nil || file == "" {
+		return nil, err
+	}
+	model, missing, err := source.ParseModel(file, data)
+	if err == nil {
+		l.Threats = model
+	}
+	return missing, err
+}
+
+func (l *Leads) readSuspects(source threat.Source, files []string) (missing []string, _ error) {
+	for _, file := range files {
+		data, err := config.ReadFile(file, threat.MaxSuspectBytes)
+		if err != nil {
+			return nil, err
+		}
+		suspects, gone, err := source.ParseSuspects(file, data)
+		if err != nil {
+			return nil, err
+		} else if len(suspects) == 0 && len(gone) > 0 {
+			return nil, fault.Input("the source has none of the places in %s, such as %s; check that it is about this code", file, gone[0])
+		}
+		l.Suspects, missing = append(l.Suspects, suspects...), append(missing, gone...)
+	}
+	l.Suspects = threat.Rank(l.Suspects)
+	return missing, nil
 }
 
 func (l Leads) favours(h fuzz.Harness) bool {

@@ -28,11 +28,12 @@ type Overview struct {
 	// Bugs counts those of each target's last hunt.
 	Bugs int `json:"bugs"`
 	store.History
-	Cost    float64        `json:"cost"`
-	Widest  []store.Spread `json:"widest"`
-	Waiting Page[Matter]   `json:"waiting"`
-	Stuck   Page[Matter]   `json:"stuck"`
-	Running []Brief        `json:"running"`
+	Cost     float64        `json:"cost"`
+	Reserved float64        `json:"reserved"`
+	Widest   []store.Spread `json:"widest"`
+	Waiting  Page[Matter]   `json:"waiting"`
+	Stuck    Page[Matter]   `json:"stuck"`
+	Running  []Brief        `json:"running"`
 }
 
 // Matter is something that a person should look at.
@@ -65,7 +66,7 @@ func (s *Source) Overview(ctx context.Context, days int) (o Overview, _ error) {
 	o.Open = o.Days[len(o.Days)-1].Exposure
 	o.Growth = o.Open.Total() - o.Days[0].Total()
 	for _, day := range o.Days {
-		o.Cost += day.Cost
+		o.Cost, o.Reserved = o.Cost+day.Cost, o.Reserved+day.Reserved
 	}
 	hunts, huntsErr := db.Hunts(ctx)
 	for _, h := range hunts {

@@ -65,6 +65,8 @@ type Day struct {
 	Day string `json:"day"`
 	Exposure
 	Cost float64 `json:"cost"`
+	// Reserved is the most that jobs have spent which are at work, or were killed at it.
+	Reserved float64 `json:"reserved"`
 }
 
 // Pace is how many findings were closed, and how long they had been open on average.
@@ -97,7 +99,7 @@ func (s *Store) History(ctx context.Context, now time.Time, days int) (History, 
 	h, open, ages := History{Days: []Day{}, TimeToFix: map[string]Pace{}}, Exposure{}, map[string]int64{}
 	for day := range days {
 		name := dayOf(first.AddDate(0, 0, day))
-		begun := len(h.Days) > 0 || costs[name] > 0 || day == days-1
+		begun := len(h.Days) > 0 || costs[name].Cost+costs[name].Reserved > 0 || day == days-1
 		for ; len(rows) > 0 && (rows[0].day <= name || day == days-1); rows = rows[1:] { // another machine's clock may be ahead
 			r := rows[0]
 			*open.at(r.mildness) += int(r.growth)
@@ -111,7 +113,7 @@ func (s *Store) History(ctx context.Context, now time.Time, days int) (History, 
 			}
 		}
 		if begun {
-			h.Days = append(h.Days, Day{name, open, costs[name]})
+			h.Days = append(h.Days, Day{name, open, costs[name].Cost, costs[name].Reserved})
 		}
 	}
 	return h, err

@@ -21,21 +21,22 @@ func (s *Store) Reserve(ctx context.Context, job string, day time.Time, limit, m
 			return err
 		}
 		granted = min(most, limit-spent)
-		return tx.Settle(ctx, job, day, granted)
+		return tx.exec(ctx, `INSERT INTO spending (job, day, cost, settled) VALUES ($1, $2, $3, 0)`, job, dayOf(day), granted)
 	})
 	return granted, err
 }
 
 // Settle records what a job has cost.
 func (s *Store) Settle(ctx context.Context, job string, day time.Time, cost float64) error {
-	return s.exec(ctx, `INSERT INTO spending (job, day, cost) VALUES ($1, $2, $3) ON CONFLICT (day, job) DO UPDATE SET cost = excluded.cost`, job, dayOf(day), cost)
+	return s.exec(ctx, `INSERT INTO spending (job, day, cost, settled) VALUES ($1, $2, $3, 1) ON CONFLICT (day, job) DO UPDATE SET cost = excluded.cost, settled = 1`, job, dayOf(day), cost)
 }
 
-func (s *Store) costsSince(ctx context.Context, first time.Time) (map[string]float64, error) {
-	days, err := list(ctx, s, func(d *Day) []any { return []any{&d.Day, &d.Cost} }, `SELECT day, SUM(cost) FROM spending WHERE day >= $1 GROUP BY day`, dayOf(first))
-	costs := make(map[string]float64, len(days))
+func (s *Store) costsSince(ctx context.Context, first time.Time) (map[string]Day, error) {
+	days, err := list(ctx, s, func(d *Day) []any { return []any{&d.Day, &d.Cost, &d.Reserved} },
+		`SELECT day, SUM(cost * settled), SUM(cost * (1 - settled)) FROM spending WHERE day >= $1 GROUP BY day`, dayOf(first))
+	costs := make(map[string]Day, len(days))
 	for _, d := range days {
-		costs[d.Day] = d.Cost
+		costs[d.Day] = d
 	}
 	return costs, err
 }

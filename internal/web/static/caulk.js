@@ -77,7 +77,6 @@ document.addEventListener("keydown", (event) => {
 });
 document.getElementById("theme")?.addEventListener("click", switchTheme);
 document.getElementById("theme")?.removeAttribute("hidden");
-document.querySelector("nav [aria-current]")?.parentElement?.scrollTo({ left: (document.querySelector("nav [aria-current]")?.getBoundingClientRect().left ?? 0) - 100 });
 addEventListener("hashchange", signInFromLink);
 signInFromLink();
 refreshWhileLive();

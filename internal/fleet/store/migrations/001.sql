@@ -90,7 +90,7 @@ CREATE INDEX changes_state ON changes (state, is_open, urgency DESC, id);
 CREATE INDEX changes_open ON changes (is_open) WHERE is_open = 1;
 CREATE INDEX changes_opened ON changes (opened);
 
-CREATE TABLE spending (job TEXT NOT NULL, day TEXT NOT NULL, cost DOUBLE PRECISION NOT NULL, PRIMARY KEY (day, job));
+CREATE TABLE spending (job TEXT NOT NULL, day TEXT NOT NULL, cost DOUBLE PRECISION NOT NULL, settled BIGINT NOT NULL, PRIMARY KEY (day, job));
 CREATE TABLE artifacts (key TEXT PRIMARY KEY, used BIGINT NOT NULL);
 CREATE TABLE hunts (id {serial}, target TEXT NOT NULL, ended BIGINT NOT NULL, detail TEXT NOT NULL);
 CREATE TABLE experiences (key TEXT PRIMARY KEY, at BIGINT NOT NULL, detail TEXT NOT NULL);
