@@ -64,7 +64,9 @@ func (c *Controller) hunt(ctx context.Context, job *river.Job[huntJob]) error {
 			catch.Commit, catch.Run, catch.Bugs = past[i].Commit, past[i].Run, past[i].Bugs
 		}
 		fresh := slices.DeleteFunc(slices.Clone(catch.Bugs), func(b store.Bug) bool {
-			return slices.ContainsFunc(past, func(p store.Hunt) bool { return p.Target == target && slices.Contains(p.Bugs, b) })
+			return slices.ContainsFunc(past, func(p store.Hunt) bool {
+				return p.Target == target && slices.ContainsFunc(p.Bugs, func(old store.Bug) bool { return old.ID == b.ID })
+			})
 		})
 		if err == nil && len(fresh) > 0 {
 			err = c.tell(ctx, tx, Notice{
@@ -94,7 +96,7 @@ func (c *Controller) runHunt(ctx context.Context, task Task, settings config.Sch
 	err = c.withBudget(ctx, task, 0, func(task Task) error {
 		result, err := c.Machine.Hunt(ctx, task, time.Duration(settings.Time))
 		for _, bug := range result.Bugs {
-			catch.Bugs = append(catch.Bugs, store.Bug{ID: bug.ID, Title: bug.Title()})
+			catch.Bugs = append(catch.Bugs, store.Bug{ID: bug.ID, Title: bug.Title(), Severity: bug.Severity})
 		}
 		return cmp.Or(ctx.Err(), err)
 	})

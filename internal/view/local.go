@@ -58,7 +58,7 @@ func digestOf(dir *run.Dir) *digest {
 	} else if result, err := hunt.Result(dir); err == nil && (d.State == run.Finished || len(result.Bugs) > 0) {
 		d.catch = &store.Catch{Commit: result.Revision.Commit, Run: d.ID, Bugs: []store.Bug{}}
 		for _, bug := range result.Bugs {
-			d.catch.Bugs, d.offer = append(d.catch.Bugs, store.Bug{ID: bug.ID, Title: bug.Title()}), result.Headline()
+			d.catch.Bugs, d.offer = append(d.catch.Bugs, store.Bug{ID: bug.ID, Title: bug.Title(), Severity: bug.Severity}), result.Headline()
 		}
 	}
 	return d

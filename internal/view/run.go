@@ -139,7 +139,7 @@ func (r Record) timeline() []Moment {
 
 func (r Record) latestLog() *Text {
 	latest, at := "", time.Time{}
-	for _, name := range r.glob("{*.log,{fuzz,baseline,attempts,verify,repairs,ci}/**/*.log}") {
+	for _, name := range r.glob("{build.log,{fuzz,baseline,attempts,verify,repairs,ci}/**/*.log}") {
 		if file, info, err := r.File(name); err == nil {
 			if _ = file.Close(); info.Size() > 0 && info.ModTime().After(at) {
 				latest, at = name, info.ModTime()

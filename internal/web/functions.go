@@ -31,7 +31,8 @@ func functions(isReport bool) template.FuncMap {
 		"comma": func(n int) string { return humanize.Comma(int64(n)) }, "amount": text.Amount, "count": text.Count, "money": report.Money, "elapsed": report.Elapsed, "span": span,
 		"bytes": func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }, "abs": func(n int) int { return max(n, -n) }, "add": func(a, b int) int { return a + b },
 		"stamp": stamp, "when": func(t time.Time) string { return when(t, isReport) }, "since": func(from, to time.Time) string { return clock(to.Sub(from)) },
-		"shorten": func(width int, s string) string { return text.Shorten(s, width) }, "list": text.List, "words": strings.Fields, "contains": strings.Contains, "join": func(words []string) string { return strings.Join(words, " ") }, "arguments": arguments, "base": path.Base, "sentence": sentence,
+		"shorten": func(width int, s string) string { return text.Shorten(s, width) }, "list": text.List, "quoted": func(s string) []string { return strings.Split(s, "`") }, "odd": func(n int) bool { return n%2 == 1 },
+		"words": strings.Fields, "contains": strings.Contains, "join": func(words []string) string { return strings.Join(words, " ") }, "arguments": arguments, "base": path.Base, "sentence": sentence,
 		"hexdump": func(data []byte) string { return hex.Dump(data[:min(len(data), 256)]) },
 
 		"diffFiles": diffFiles, "trendChart": trendChart, "costChart": costChart, "curveChart": curveChart, "shares": shares, "bars": bars,

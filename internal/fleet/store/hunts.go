@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/caulk-project/caulk/internal/finding"
 )
 
 // Hunt is how a scheduled hunt ended.
@@ -23,8 +25,9 @@ type Catch struct {
 
 // Bug names one. The rest is in its run.
 type Bug struct {
-	ID    string `json:"id"`
-	Title string `json:"title"`
+	ID       string           `json:"id"`
+	Title    string           `json:"title"`
+	Severity finding.Severity `json:"severity"`
 }
 
 // SaveHunt adds one.
