@@ -27,7 +27,10 @@ func openSerial() (*os.File, error) {
 	}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if ports, _ := filepath.Glob("/dev/vport*p1"); len(ports) > 0 {
-			return os.OpenFile(ports[0], os.O_RDWR, 0)
+			// Its file appears before its driver knows it.
+			if port, err := os.OpenFile(ports[0], os.O_RDWR, 0); !errors.Is(err, unix.ENXIO) {
+				return port, err
+			}
 		}
 	}
 	return nil, errors.New("no serial port appeared; the kernel needs virtio_console")
