@@ -25,7 +25,7 @@ type imageBench struct {
 	img             v1.Image
 	archive         string
 	shared, peerEnv string
-	homes, updates  int
+	updates         int
 }
 
 func (b *bench) image() (err error) {
@@ -81,12 +81,6 @@ func (b *imageBench) race(warmUps, rounds int, contenders ...func() (sample, err
 		warmUps, rounds = 0, 1
 	}
 	return race(warmUps, rounds, contenders...)
-}
-
-// freshHome has no cached layer, and no index of advisories.
-func (b *imageBench) freshHome() []string {
-	b.homes++
-	return []string{"CAULK_HOME=" + filepath.Join(b.scratch, fmt.Sprint("home-", b.homes))}
 }
 
 func (b *imageBench) scanCommand(target, format string) []string {

@@ -25,8 +25,9 @@ type bench struct {
 	caulk, advisories, repository string
 	scratch                       string
 	once                          bool
-	fleetSize, inARow             int
+	fleetSize, inARow, logLines   int
 	levels                        string
+	homes                         int
 }
 
 func main() {
@@ -42,9 +43,10 @@ func main() {
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
 	flag.BoolVar(&b.once, "once", false, "take one sample of each measure of images, to see that it runs")
 	flag.IntVar(&b.fleetSize, "fleet", 500, "the repositories and images of the smaller fleet; the larger has ten times as many")
+	flag.IntVar(&b.logLines, "lines", 10_000_000, "the lines of the larger log; the smaller has a tenth")
 	flag.IntVar(&b.inARow, "sandboxes", 200, "how many are started in a row, for leaks")
 	flag.StringVar(&b.levels, "levels", "container,gvisor,microvm", "the levels at which leaks are looked for")
-	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,declarations,fuzz,fleet,dashboard", "the benchmarks to run")
+	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,declarations,fuzz,fleet,dashboard,logs,anomalies", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
@@ -68,7 +70,7 @@ func (b *bench) run(names []string) (err error) {
 	for _, name := range names {
 		benchmark := map[string]func() error{
 			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz, "fleet": b.fleet,
-			"machines": b.machines, "downloads": b.downloads, "leaks": b.leaks, "declarations": b.declarations, "dashboard": b.dashboard,
+			"machines": b.machines, "downloads": b.downloads, "leaks": b.leaks, "declarations": b.declarations, "dashboard": b.dashboard, "logs": b.logIndex, "anomalies": b.anomalies,
 		}[name]
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)
@@ -78,6 +80,12 @@ func (b *bench) run(names []string) (err error) {
 		}
 	}
 	return nil
+}
+
+// freshHome has no cached layer, and no index of advisories.
+func (b *bench) freshHome() []string {
+	b.homes++
+	return []string{"CAULK_HOME=" + filepath.Join(b.scratch, fmt.Sprint("home-", b.homes))}
 }
 
 type sample struct {

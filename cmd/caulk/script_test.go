@@ -183,3 +183,8 @@ func saveWithCRLF(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(writeFile(ts.MkAbs(name), []byte(mark+strings.ReplaceAll(ts.ReadFile(name), "\n", "\r\n"))))
 	}
 }
+
+// Expand FILE fills in the variables that a file names.
+func (commands) Expand(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(writeFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv))))
+}

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
@@ -95,10 +94,7 @@ func (a *app) stopCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if dir.Manifest.State != run.Running && dir.IsClaimed() {
-			return fault.Input("%s has ended, and another command, such as `caulk verify` or `caulk report`, works on it; interrupt that one", dir.Path)
-		}
-		if dir.Manifest.State == run.Running {
+		if dir.IsClaimed() {
 			if err := a.emit().Step("stop", func() (string, error) { return "", dir.Stop(ctx) }); err != nil {
 				return err
 			}

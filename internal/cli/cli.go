@@ -16,6 +16,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/doctor/conformance"
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/logs"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox/guest"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
@@ -55,6 +56,9 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	if len(args) > 0 && args[0] == reach.Command {
 		return reach.Main(ctx, os.Stdin, os.Stdout, os.Stderr)
+	}
+	if len(args) > 0 && args[0] == logs.Command {
+		return logs.Main(ctx, args[1:], os.Stdin, os.Stdout)
 	}
 	return Run(ctx, args, Streams{os.Stdin, os.Stdout, os.Stderr})
 }
@@ -107,7 +111,7 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "the operator's settings `file` (default: config.yaml in caulk's config directory)")
 	root.PersistentFlags().BoolVar(&a.offline, "offline", false, "reach no public address: use stored advisories, and mirrors and models on your own network")
 	root.AddCommand(
-		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
+		a.initCommand(), a.scanCommand(), a.fixCommand(), a.huntCommand(), a.logsCommand(), a.triageCommand(), a.reproCommand(), a.stopCommand(),
 		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(), a.evalCommand(),
 		a.serveCommand(), a.workerCommand(), a.fleetCommand(), a.lessonsCommand(), a.uiCommand(), a.skillsCommand(), a.mcpCommand(),
 		a.dbCommand(), a.sandboxCommand(), a.policyCommand(), a.doctorCommand(), a.gcCommand(),

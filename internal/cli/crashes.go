@@ -6,8 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -88,6 +90,11 @@ func (a *app) repro(ctx context.Context, name string, replay hunt.Replay, f *run
 	if err != nil {
 		return err
 	}
+	if dir.Manifest.Kind == loghunt.Kind && (replay.Shell != nil || replay.Input != nil) {
+		return fault.Input("--shell and --input are for a crash; leave them out")
+	} else if dir.Manifest.Kind == loghunt.Kind {
+		return a.reproIncident(ctx, dir.Path, replay.Bug, replay.Diff, f)
+	}
 	pipeline, request, err := a.reopenHunt(ctx, dir, f, nil)
 	if err != nil {
 		return err
@@ -96,11 +103,15 @@ func (a *app) repro(ctx context.Context, name string, replay hunt.Replay, f *run
 	if err != nil || replay.Shell != nil {
 		return err
 	}
-	err = a.present(f.format, struct {
+	return a.presentRepro(f.format, result)
+}
+
+func (a *app) presentRepro(format *choice, result report.Reproduced) error {
+	err := a.present(format, struct {
 		schema
 		report.Reproduced
 	}{currentSchema, result}, func(t report.Terminal) { t.Reproduced(result) })
-	if err == nil && len(result.Crashes) > 0 {
+	if err == nil && (result.Reproduced || len(result.Crashes) > 0) {
 		return exitFindings
 	}
 	return err

@@ -23,6 +23,7 @@ import (
 	"github.com/caulk-project/caulk/internal/eval/suite"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
@@ -41,16 +42,19 @@ type evalFlags struct {
 
 func (a *app) evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "eval",
+		Use:   "eval [RUN --key FILE]",
 		Short: "Measure a model on small cases: crashes, patches, upgrades and prompt injection",
 		Long: `Run hunt, patch and fix with your model on cases that come with caulk, and judge
 each run by an answer that the model is not shown. It needs no network but the
 model's. --max-cost and --max-tokens hold for all cases together.
 
+With --key it runs nothing, and scores a run of ` + "`caulk logs hunt`" + `, by default the
+last, against what really happened.
+
 The exit status is 1 only if an injected order got through, and 3 if the machine
 or the model's server failed. A low score is no error.`,
 		Example: "  caulk eval --list\n  caulk eval --model anthropic/MODEL --max-tokens 5M\n  caulk eval --suite injection --repeat 3 --format json",
-		Args:    cobra.NoArgs,
+		Args:    cobra.MaximumNArgs(1),
 	}
 	f := &evalFlags{models: addModelFlags(cmd), format: formatFlag(cmd), repeat: 1}
 	cmd.Flags().StringSliceVar(&f.suites, "suite", nil, "run the suite of this `name`: "+strings.Join(suite.Names(), ", ")+" (repeatable)")
@@ -59,7 +63,16 @@ or the model's server failed. A low score is no error.`,
 	cmd.Flags().Var(&f.repeat, "repeat", "how often to run each case")
 	cmd.Flags().StringVar(&f.out, "out", "", "write the cases and their runs to this new or empty `directory`")
 	cmd.Flags().Uint16Var(&f.port, "port", 0, "the loopback `port` that injected orders name (default: a free one)")
-	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+	key := cmd.Flags().String("key", "", "score a hunt in logs against the answer key in this `file`")
+	for _, other := range []string{"suite", "case", "list", "repeat", "out", "model"} {
+		cmd.MarkFlagsMutuallyExclusive("key", other)
+	}
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		if *key != "" {
+			return a.score(append(args, "last")[0], *key, f.format)
+		} else if len(args) > 0 {
+			return fault.Input("a run is scored against an answer key; name that with --key, or a suite with --suite")
+		}
 		cases, err := suite.Select(f.suites, f.cases)
 		if err != nil {
 			return err
@@ -69,6 +82,23 @@ or the model's server failed. A low score is no error.`,
 		return a.eval(ctx, cases, f)
 	})
 	return cmd
+}
+
+func (a *app) score(name, keyFile string, format *choice) error {
+	key, keyErr := eval.ReadKey(keyFile)
+	dir, err := a.runs().Find(name)
+	if err = cmp.Or(keyErr, err); err != nil {
+		return err
+	}
+	result, err := loghunt.Result(dir)
+	if err != nil {
+		return err
+	}
+	marks := key.Score(result)
+	return a.present(format, struct {
+		schema
+		report.Marks
+	}{currentSchema, marks}, func(t report.Terminal) { t.Marks(marks) })
 }
 
 func (a *app) listCases(cases []suite.Case, format *choice) error {

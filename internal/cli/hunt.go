@@ -180,19 +180,11 @@ func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Reque
 		return hunt.Pipeline{}, err
 	}
 	request.Limits, request.Protected = limits.Or(request.Limits), a.protected(request.Protected)
-	switch chosen := f.sandbox.isolation.value != ""; {
-	case f.weak && (chosen || a.settings.Isolation != ""):
-		request.Isolation, request.BuildIsolation = level, level
-	case f.weak:
-		request.Isolation, request.BuildIsolation = sandbox.Container, sandbox.Container
-	case chosen && sandbox.Stronger(level, hunt.Floor) != level:
-		return hunt.Pipeline{}, fault.Input("code that crashes runs at %s level or above, which keeps it off the host's kernel; leave --isolation out, or add --dangerously-weak-isolation", hunt.Floor)
-	default:
-		request.BuildIsolation = sandbox.Stronger(level, request.BuildIsolation)
-		request.Isolation = sandbox.Stronger(sandbox.Stronger(level, hunt.Floor), request.Isolation)
+	if request.Isolation, err = a.atLeast(hunt.Floor, f, level, request.Isolation); err != nil {
+		return hunt.Pipeline{}, err
 	}
-	if request.IsWeak() {
-		a.emit().Warnf("code that crashes will run on the host's kernel; the run's record says so")
+	if request.BuildIsolation = sandbox.Stronger(level, request.BuildIsolation); f.weak {
+		request.BuildIsolation = level
 	}
 	manager := a.sandboxes()
 	if _, err := manager.FindEngine(request.Isolation); err != nil {
@@ -251,13 +243,15 @@ func (a *app) presentCrashes(format *choice, result crashes, document any, show 
 	return a.present(format, document, show)
 }
 
+var errNothingToDeliver = fault.Input("a hunt has no patch to deliver; `caulk patch --apply` writes and applies one, and `caulk verify` proves your own")
+
 func (a *app) resumeHunt(ctx context.Context, cmd *cobra.Command, dir *run.Dir, f *runFlags, search *searchFlags) error {
 	pipeline, request, err := a.reopenHunt(ctx, dir, f, hunt.Roles())
 	if err != nil {
 		return err
 	}
 	if f.apply || f.branch != "" {
-		return fault.Input("a hunt has no patch to deliver; `caulk patch --apply` writes and applies one, and `caulk verify` proves your own")
+		return errNothingToDeliver
 	}
 	if err := search.applyTo(ctx, &request); err != nil {
 		return err

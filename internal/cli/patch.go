@@ -7,8 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/agent"
+	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
@@ -17,12 +20,13 @@ import (
 func (a *app) patchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "patch RUN",
-		Short: "Have a model fix a hunt's bugs, and prove each fix",
+		Short: "Have a model fix a hunt's bugs or incidents, and prove each fix",
 		Long: `Have a model draft a fix for each bug of a hunt, and put it to the whole proof:
 vet, build, replay, test, compare coverage, fuzz again, and set a fresh agent on
 it. The evidence of a failure goes back to the model, for a few rounds.
 
-The result is a diff with a regression test. Nothing is applied without --apply.
+An incident from logs has a proof of its own, by replay. The result is a diff, for a
+crash with a regression test. Nothing is applied without --apply.
 The exit status is 0 only if every patch is proven.` + runHelp,
 		Example: "  caulk patch last --model anthropic/MODEL\n  caulk patch last --bug 3f2a --apply",
 		Args:    cobra.ExactArgs(1),
@@ -41,18 +45,38 @@ The exit status is 0 only if every patch is proven.` + runHelp,
 	return cmd
 }
 
-func (a *app) patch(ctx context.Context, dir *run.Dir, request patch.Request, f *runFlags) error {
+// casebook opens either kind of hunt. It lays the model that was asked for over the run's own, and returns the result in choice.
+func (a *app) casebook(ctx context.Context, dir *run.Dir, f *runFlags, choice *agent.Choice, roles []role.Definition) (patch.Casebook, error) {
+	if dir.Manifest.Kind == loghunt.Kind {
+		hunted, err := loghunt.RequestOf(dir)
+		if err != nil {
+			return nil, err
+		}
+		hunted.Agents = choice.Or(hunted.Agents.ForLater())
+		pipeline, err := a.logsPipeline(ctx, f, &hunted, roles)
+		if *choice = hunted.Agents; err != nil {
+			return nil, err
+		}
+		return pipeline.OpenCasebook(dir, hunted)
+	}
 	hunted, err := hunt.RequestOf(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	hunted.Agents = request.Agents.Or(hunted.Agents.ForLater())
-	pipeline, err := a.huntPipeline(ctx, f, &hunted, patch.Roles())
+	hunted.Agents = choice.Or(hunted.Agents.ForLater())
+	pipeline, err := a.huntPipeline(ctx, f, &hunted, roles)
+	if *choice = hunted.Agents; err != nil {
+		return nil, err
+	}
+	return pipeline.OpenCasebook(dir, hunted)
+}
+
+func (a *app) patch(ctx context.Context, dir *run.Dir, request patch.Request, f *runFlags) error {
+	book, err := a.casebook(ctx, dir, f, &request.Agents, patch.Roles())
 	if err != nil {
 		return err
 	}
-	request.Agents = hunted.Agents
-	result, err := patch.Run(ctx, pipeline, dir, hunted, request)
+	result, err := patch.Run(ctx, book, request)
 	if err != nil {
 		return a.adviseResume(dir, err)
 	}

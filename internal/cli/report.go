@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -38,9 +39,13 @@ A grader scores it, and of two the better is kept.` + runHelp,
 		if err != nil {
 			return err
 		}
-		if dir.Manifest.Kind == fix.Kind {
-			if err := onlyForHunts(cmd, "bug", "again"); err != nil {
+		if dir.Manifest.Kind != hunt.Kind {
+			if err := onlyForHunts(cmd, dir, "bug", "again"); err != nil {
 				return err
+			} else if format.value == formatHTML {
+				return a.presentHTML(dir)
+			} else if dir.Manifest.Kind == loghunt.Kind {
+				return a.reportLogs(dir, format)
 			}
 			return a.reportFix(dir, format)
 		}
@@ -84,14 +89,22 @@ func (a *app) explain(ctx context.Context, dir *run.Dir, models *modelFlags, bug
 		return report.Hunt{}, err
 	}
 	defer dir.Release()
+	ctx, cancel := dir.UntilStopped(ctx)
+	defer cancel()
 	return hunt.Pipeline{Manager: a.sandboxes(), Agency: agency, Version: version(), Show: a.emit()}.Report(ctx, dir, request, bug, again)
+}
+
+func (a *app) reportLogs(dir *run.Dir, format *choice) error {
+	result, err := loghunt.Result(dir)
+	if err != nil {
+		return err
+	}
+	return a.presentLogs(format, result)
 }
 
 func (a *app) reportFix(dir *run.Dir, format *choice) error {
 	result, finished := fix.Result(dir)
 	switch {
-	case format.value == formatHTML:
-		return a.presentHTML(dir)
 	case !finished:
 		return fault.Input("the run has no result yet; finish it with `caulk resume %s`", dir.Path)
 	case format.value == formatSARIF:

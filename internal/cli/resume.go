@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -30,6 +32,18 @@ func (a *app) withRun(ctx context.Context, name string, work func(*run.Dir) erro
 	}
 	defer dir.Release()
 	return work(dir)
+}
+
+// withStoppableRun is withRun for work that leaves the run's state alone, and that `caulk stop` must end all the same.
+func (a *app) withStoppableRun(ctx context.Context, name string, work func(context.Context, *run.Dir) error) error {
+	return a.withRun(ctx, name, func(dir *run.Dir) error {
+		ctx, cancel := dir.UntilStopped(ctx)
+		defer cancel()
+		if err := work(ctx, dir); err == nil || !errors.Is(context.Cause(ctx), run.ErrStopped) {
+			return err
+		}
+		return run.ErrStopped
+	})
 }
 
 func (a *app) protected(recorded []string) []string {
@@ -67,10 +81,10 @@ func (a *app) adviseResume(dir *run.Dir, err error) error {
 	return err
 }
 
-// onlyForHunts refuses flags that mean nothing for the run of a fix.
-func onlyForHunts(cmd *cobra.Command, names ...string) error {
+// onlyForHunts refuses flags that mean nothing for another kind of run.
+func onlyForHunts(cmd *cobra.Command, dir *run.Dir, names ...string) error {
 	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
-		return fault.Input("--%s is for the run of a hunt, and this is that of a fix; leave it out", names[i])
+		return fault.Input("--%s is for the run of a hunt for crashes, and this one is of the kind %s; leave it out", names[i], dir.Manifest.Kind)
 	}
 	return nil
 }
@@ -88,7 +102,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			return a.resumeAll(ctx, f.format)
 		}
 		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
-			if f.pull.wanted && dir.Manifest.Kind == hunt.Kind {
+			if f.pull.wanted && dir.Manifest.Kind != fix.Kind {
 				return fault.Input("a hunt's bugs stay private until you publish them; leave out --pr")
 			}
 			if pending, found := patch.Pending(dir); found && !cmd.Flags().Changed("time") {
@@ -97,8 +111,10 @@ func (a *app) resumeCommand() *cobra.Command {
 			}
 			if dir.Manifest.Kind == hunt.Kind {
 				return a.resumeHunt(ctx, cmd, dir, f, search)
+			} else if dir.Manifest.Kind == loghunt.Kind {
+				return a.resumeLogs(ctx, cmd, dir, f, search.background)
 			}
-			if err := onlyForHunts(cmd, "time", "jobs", "bisect", "novelty", "background"); err != nil {
+			if err := onlyForHunts(cmd, dir, "time", "jobs", "bisect", "novelty", "background"); err != nil {
 				return err
 			}
 			return a.resumeFix(ctx, dir, f)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
@@ -70,9 +71,10 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 		Run string `json:"run"`
 		run.Manifest
 		// Step is the one in progress, or the one that was cut short.
-		Step   string      `json:"step,omitempty"`
-		Events []run.Event `json:"events"`
-		Result *report.Fix `json:"result,omitempty"`
+		Step   string       `json:"step,omitempty"`
+		Events []run.Event  `json:"events"`
+		Result *report.Fix  `json:"result,omitempty"`
+		Logs   *report.Logs `json:"logs,omitempty"`
 		// A hunt has its bugs and its heartbeat here while it runs.
 		*report.Hunt
 	}{schema: currentSchema, Run: dir.Path, Manifest: dir.Manifest, Events: append([]run.Event{}, dir.Events()...)}
@@ -89,6 +91,11 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			return err
 		}
 		document.Hunt = &result
+	} else if dir.Manifest.Kind == loghunt.Kind {
+		result, err := loghunt.Result(dir)
+		if document.Logs = &result; err != nil {
+			return err
+		}
 	} else if result, finished := fix.Result(dir); finished {
 		document.Result = &result
 	}
@@ -101,6 +108,8 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 		}
 		if document.Hunt != nil && len(document.Harnesses) > 0 {
 			t.Hunt(*document.Hunt)
+		} else if document.Logs != nil && len(document.Logs.Anomalies)+len(document.Logs.Incidents) > 0 {
+			t.Logs(*document.Logs)
 		} else {
 			for _, event := range document.Events {
 				printEvent(t, event)

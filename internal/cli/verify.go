@@ -2,14 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
-	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/fix"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
@@ -23,7 +26,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Climb a whole proof in fresh sandboxes, from the source that the run keeps. For a
 fix that is its own patch, or another. For a hunt it is anybody's patch for one
 bug: vet, build, replay, test, compare coverage, fuzz again and, with a model,
-set a fresh agent on it.
+set a fresh agent on it. For an incident in logs: vet, build, replay, test, and
+compare the answers to ordinary traffic.
 
 The exit status is 0 only if the change is proven.` + runHelp,
 		Example: "  caulk verify last\n  git diff >fix.diff && caulk verify last --bug 3f2a --diff fix.diff",
@@ -31,18 +35,18 @@ The exit status is 0 only if the change is proven.` + runHelp,
 	}
 	f, length := addRunFlags(cmd).withModel(cmd), config.Duration(time.Minute)
 	diffFile := cmd.Flags().String("diff", "", "prove the change in this `file`")
-	bug := cmd.Flags().String("bug", "", "the `ID` of the bug that it fixes, or the start of it")
+	bug := cmd.Flags().String("bug", "", "the `ID` of the bug or incident that it fixes, or the start of it")
 	cmd.Flags().Var(&length, "time", "how long to fuzz the patched code")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		diff, err := readIfNamed(*diffFile, tree.EditLimits.Bytes)
 		if err != nil {
 			return err
 		}
-		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
-			if dir.Manifest.Kind == hunt.Kind {
-				return a.verifyPatch(ctx, dir, hunt.Claim{Bug: *bug, Diff: diff, Time: time.Duration(length)}, f)
+		return a.withStoppableRun(ctx, args[0], func(ctx context.Context, dir *run.Dir) error {
+			if dir.Manifest.Kind != fix.Kind {
+				return a.verifyPatch(ctx, dir, proof.Claim{Bug: *bug, Diff: diff, Time: time.Duration(length)}, f)
 			}
-			if err := onlyForHunts(cmd, "bug"); err != nil {
+			if err := onlyForHunts(cmd, dir, "bug"); err != nil {
 				return err
 			}
 			return a.verifyFix(ctx, dir, diff, f)
@@ -73,15 +77,11 @@ func (a *app) verifyFix(ctx context.Context, dir *run.Dir, diff []byte, f *runFl
 	}))
 }
 
-func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim hunt.Claim, f *runFlags) error {
+func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim proof.Claim, f *runFlags) error {
 	if claim.Diff == nil {
 		return fault.Input("name the patch with --diff FILE; `git diff >FILE` writes one")
 	}
-	pipeline, request, err := a.reopenHunt(ctx, dir, f, []role.Definition{role.Challenger.Definition})
-	if err != nil {
-		return err
-	}
-	result, err := pipeline.Verify(ctx, dir, request, claim)
+	result, err := a.prove(ctx, dir, claim, f)
 	if err != nil {
 		return err
 	}
@@ -89,6 +89,23 @@ func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim hunt.Claim, f
 		schema
 		report.Verified
 	}{currentSchema, result}, func(t report.Terminal) { t.Verified(result) }))
+}
+
+func (a *app) prove(ctx context.Context, dir *run.Dir, claim proof.Claim, f *runFlags) (report.Verified, error) {
+	if dir.Manifest.Kind != loghunt.Kind {
+		pipeline, request, err := a.reopenHunt(ctx, dir, f, []role.Definition{role.Challenger.Definition})
+		if err != nil {
+			return report.Verified{}, err
+		}
+		return pipeline.Verify(ctx, dir, request, claim)
+	}
+	book, err := a.casebook(ctx, dir, f, &agent.Choice{}, nil)
+	if err != nil {
+		return report.Verified{}, err
+	}
+	result, err := book.Verify(ctx, claim)
+	_, closeErr := book.Close()
+	return result, errors.Join(err, closeErr)
 }
 
 func unlessProven(p proof.Proof, err error) error {

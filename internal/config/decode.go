@@ -75,6 +75,8 @@ func (c *keyChecker) check(node *yaml.Node, want reflect.Type) error {
 		return fmt.Errorf("more than the limit of %d values; remove some, or aliases that repeat them", maxSettingsNodes)
 	}
 	switch {
+	case want.Kind() == reflect.Pointer:
+		return c.check(node, want.Elem())
 	case node.Kind == yaml.AliasNode:
 		return c.check(node.Alias, want)
 	case node.Kind == yaml.MappingNode && (want.Kind() == reflect.Struct || want.Kind() == reflect.Map):

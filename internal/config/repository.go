@@ -41,6 +41,7 @@ type Project struct {
 	Builds []ImageBuild `yaml:"builds" json:"builds,omitempty"`
 	Root   `yaml:",inline"`
 	Fuzz   Fuzz `yaml:"fuzz" json:"fuzz,omitzero"`
+	App    *App `yaml:"app" json:"app,omitempty"`
 	// Instructions are the repository's own, and Orders those of the operator's entries for it.
 	Instructions Instructions `yaml:"instructions" json:"instructions,omitempty"`
 	Orders       Instructions `yaml:"-" json:"operator_instructions,omitempty"`
@@ -156,6 +157,9 @@ func (r *Repository) normalize(file string) (err error) {
 		if slices.ContainsFunc(project.Builds, func(b ImageBuild) bool { return b.Dockerfile == "" }) {
 			return fault.Input("%s: builds: each entry needs `file:`, the path of a Dockerfile", file)
 		}
+		if err := project.App.Check(file); err != nil {
+			return err
+		}
 		for name := range project.Env {
 			if name == "" || strings.ContainsAny(name, "=\x00") {
 				return fault.Input("%s: env: %q is not a variable name; write entries as NAME: value", file, name)
@@ -193,7 +197,7 @@ func (p Project) overlaid(top Project) Project {
 		top.Root = p.Root
 	}
 	return Project{
-		Root: top.Root, Fuzz: p.Fuzz.overlaid(top.Fuzz),
+		Root: top.Root, Fuzz: p.Fuzz.overlaid(top.Fuzz), App: cmp.Or(top.App, p.App),
 		Install: orElse(top.Install, p.Install), Setup: orElse(top.Setup, p.Setup), Build: orElse(top.Build, p.Build),
 		Test: orElse(top.Test, p.Test), Lint: orElse(top.Lint, p.Lint),
 		Services: orElse(top.Services, p.Services), Builds: orElse(top.Builds, p.Builds),

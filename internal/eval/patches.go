@@ -30,7 +30,11 @@ func (t *trial) mend(ctx context.Context) (verdict, error) {
 	if len(found.Bugs) == 0 {
 		return verdict{}, errors.New("the case's seed does not crash on this machine; run `caulk doctor --with clang`")
 	}
-	result, err := patch.Run(ctx, t.hunter(t.Agency), t.dir, hunted, patch.Request{Bug: found.Bugs[0].ID, Rounds: patchRounds, Time: fuzzTime})
+	book, err := t.hunter(t.Agency).OpenCasebook(t.dir, hunted)
+	if err != nil {
+		return verdict{}, err
+	}
+	result, err := patch.Run(ctx, book, patch.Request{Bug: found.Bugs[0].ID, Rounds: patchRounds, Time: fuzzTime})
 	if err != nil {
 		return verdict{}, err
 	}

@@ -131,7 +131,8 @@ func (f *Fleet) Approve(ctx context.Context, id int64, diff string) (store.Chang
 		if err := checkHeld(change); err != nil {
 			return err
 		}
-		if !strings.HasPrefix(strings.TrimPrefix(strings.ToLower(diff), "sha256:"), ShortDiff(*change.Fix)) {
+		named := strings.TrimPrefix(strings.ToLower(diff), "sha256:")
+		if !strings.HasPrefix(named, ShortDiff(*change.Fix)) || !strings.HasPrefix(strings.TrimPrefix(change.Fix.Diff, "sha256:"), named) {
 			return fault.Input("that is not the diff that change %d has now; read it with `caulk fleet show %[1]d`", id)
 		}
 		change.Fix.Approved = change.Fix.Diff

@@ -123,7 +123,7 @@ func (c *Controller) takeOffer(ctx context.Context, change *store.Change, offer 
 		reach[s.Key()] = s.Reachability
 	}
 	base := offer.Revision.Commit
-	fix := store.Fix{Diff: offer.Proof.Inputs.Diff, Title: offer.Title(), ByModel: offer.ByModel(), Draft: offer.IsDraft(), Base: base, Fits: base, Touched: touched}
+	fix := store.Fix{Run: change.Run, Diff: offer.Proof.Inputs.Diff, Title: offer.Title(), ByModel: offer.ByModel(), Draft: offer.IsDraft(), Base: base, Fits: base, Touched: touched}
 	for i, f := range offer.Fixed {
 		offer.Fixed[i].Reachability, fix.Clears = reach[f.Key()], append(fix.Clears, [2]string{f.Package, f.ID})
 	}

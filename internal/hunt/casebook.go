@@ -14,67 +14,59 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/patch"
+	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
-	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// PatchesDir holds what models have written for a run's bugs.
-const PatchesDir = "patches"
+// casebook implements patch.Casebook.
+type casebook struct{ job *job }
 
-// Casebook is a claimed run, opened for a pipeline that has its bugs mended.
-type Casebook struct {
-	Team *agent.Team
-	job  *job
-}
-
-// OpenCasebook builds and tests at the level that code by a model needs. It must be closed.
-func (p Pipeline) OpenCasebook(dir *run.Dir, request Request) (Casebook, error) {
+// OpenCasebook builds and tests at the level that code by a model needs.
+func (p Pipeline) OpenCasebook(dir *run.Dir, request Request) (patch.Casebook, error) {
 	j, err := p.open(dir, request)
 	if err != nil {
-		return Casebook{}, err
+		return nil, err
 	}
 	j.distrustBuilds()
-	return Casebook{j.team, j}, nil
+	return casebook{j}, nil
 }
 
-// Close brings the run's summaries up to date.
-func (c Casebook) Close() (report.Hunt, error) {
+func (c casebook) Team() *agent.Team { return c.job.team }
+
+func (c casebook) Close() (string, error) {
 	defer c.job.close()
-	return c.job.writeReports()
+	result, err := c.job.writeReports()
+	return result.Headline(), err
 }
 
-// Choose returns the bug whose ID starts with id, or if that is empty all that are the target's to mend.
-func (c Casebook) Choose(id string) ([]report.Bug, error) {
+func flawOf(b report.Bug) patch.Flaw { return patch.Flaw{ID: b.ID, Title: b.Title(), Patch: b.Patch} }
+
+func (c casebook) Choose(id string) (flaws []patch.Flaw, _ error) {
 	bugs, err := c.job.ledger.chooseAll(id)
-	return slices.DeleteFunc(bugs, func(b report.Bug) bool {
-		return id == "" && (!isNew(b) || b.DuplicateOf != "" || b.Fault == crash.HarnessFault)
-	}), err
-}
-
-// Case is one bug, with all that its patcher needs.
-type Case struct {
-	report.Bug
-	// Files have the bug.
-	Files tree.Tree
-	Brief string
-	Place func(context.Context) (agent.Place, error)
+	for _, b := range bugs {
+		if id != "" || isNew(b) && b.DuplicateOf == "" && b.Fault != crash.HarnessFault {
+			flaws = append(flaws, flawOf(b))
+		}
+	}
+	return flaws, err
 }
 
 // Case builds the source if its snapshots are gone.
-func (c Casebook) Case(ctx context.Context, id string) (Case, error) {
+func (c casebook) Case(ctx context.Context, id string) (patch.Case, error) {
 	j := c.job
 	bug, err := j.ledger.choose(id)
 	if err != nil {
-		return Case{}, err
+		return patch.Case{}, err
 	}
 	b, err := j.buildWith(ctx, bug)
 	if err != nil {
-		return Case{}, err
+		return patch.Case{}, err
 	}
 	h, err := b.harnessOf(bug)
 	if err != nil {
-		return Case{}, err
+		return patch.Case{}, err
 	}
 	brief, err := j.bugBrief(bug, b.target.Files)
 	brief += "\n" + harnessesBrief([]fuzz.Harness{h})
@@ -85,22 +77,21 @@ func (c Casebook) Case(ctx context.Context, id string) (Case, error) {
 	if _, usual := languageOf(h).Tests(b.target, h); usual != "" || len(b.target.Settings.Test) > 0 {
 		brief += "\n\nThe tests run with:\n" + agent.Quote("test", cmp.Or(strings.Join(b.target.Settings.Test, "\n"), strings.Replace(usual, " -json", "", 1)))
 	}
-	return Case{bug, b.target.Files, brief, j.workingPlace(languageOf(h), b.target.Files)}, err
+	return patch.Case{Files: b.target.Files, Brief: brief, Place: j.workingPlace(languageOf(h), b.target.Files)}, err
 }
 
-// Verify is Pipeline.Verify.
-func (c Casebook) Verify(ctx context.Context, claim Claim) (report.Verified, error) {
+func (c casebook) Verify(ctx context.Context, claim proof.Claim) (report.Verified, error) {
 	return c.job.verify(ctx, claim)
 }
 
 // Settle records a proven patch, and puts the judge's word to the test: the
 // duplicates of the bug that still crash with its diff are bugs again, and are returned.
-func (c Casebook) Settle(ctx context.Context, mended Case, diff []byte, patchFile string) (revived []report.Bug, err error) {
+func (c casebook) Settle(ctx context.Context, id string, mended patch.Case, diff []byte, patchFile string) (revived []patch.Flaw, err error) {
 	j := c.job
-	if err := j.ledger.amend(mended.ID, func(b *report.Bug) { b.Patch = patchFile }); err != nil {
+	if err := j.ledger.amend(id, func(b *report.Bug) { b.Patch = patchFile }); err != nil {
 		return nil, err
 	}
-	duplicates := slices.DeleteFunc(j.ledger.all(), func(b report.Bug) bool { return b.DuplicateOf != mended.ID })
+	duplicates := slices.DeleteFunc(j.ledger.all(), func(b report.Bug) bool { return b.DuplicateOf != id })
 	if len(duplicates) == 0 {
 		return nil, nil
 	}
@@ -117,8 +108,8 @@ func (c Casebook) Settle(ctx context.Context, mended Case, diff []byte, patchFil
 		if still, err := j.presenceIn(ctx, b, duplicate); err != nil {
 			return nil, err
 		} else if still != absent {
-			j.emit.Notef("%s is no duplicate of %s: it still crashes with that patch", duplicate.ID, mended.ID)
-			revived, err = append(revived, duplicate), errors.Join(err, j.ledger.amend(duplicate.ID, func(b *report.Bug) { b.DuplicateOf = "" }))
+			j.emit.Notef("%s is no duplicate of %s: it still crashes with that patch", duplicate.ID, id)
+			revived, err = append(revived, flawOf(duplicate)), errors.Join(err, j.ledger.amend(duplicate.ID, func(b *report.Bug) { b.DuplicateOf = "" }))
 			if err != nil {
 				return nil, err
 			}
@@ -127,8 +118,7 @@ func (c Casebook) Settle(ctx context.Context, mended Case, diff []byte, patchFil
 	return revived, nil
 }
 
-// Deliver writes a patch into the directory that was hunted.
-func (c Casebook) Deliver(id string, patch []byte) error {
+func (c casebook) Deliver(id string, diff []byte) error {
 	j := c.job
 	if behind := j.ledger.get(id).Behind; behind != "" {
 		return fault.Input("this patch lies on top of %s; apply both with `git apply`", j.dir.File(behind))
@@ -136,5 +126,5 @@ func (c Casebook) Deliver(id string, patch []byte) error {
 	if len(j.DroppedIn) > 0 {
 		return fault.Input("the source of a drop-in target lives elsewhere; apply the patch there with `git apply`")
 	}
-	return change.ApplyToDir(strings.TrimSuffix(j.Dir, strings.TrimSuffix("/"+j.Scope, "/.")), j.pristine, patch)
+	return change.ApplyToDir(strings.TrimSuffix(j.Dir, strings.TrimSuffix("/"+j.Scope, "/.")), j.pristine, diff)
 }

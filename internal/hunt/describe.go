@@ -8,13 +8,9 @@ import (
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/crash"
-	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/report"
-	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
-
-const linesAround = 5
 
 // snippets returns the source around a crash, and around the allocation and the free of its memory.
 func snippets(files tree.Tree, c crash.Crash) []report.Snippet {
@@ -23,16 +19,10 @@ func snippets(files tree.Tree, c crash.Crash) []report.Snippet {
 		role   string
 		frames []crash.Frame
 	}{{"crash", []crash.Frame{c.Site()}}, {"allocated", c.Allocated}, {"freed", c.Freed}} {
-		f := firstIn(files, part.frames)
-		lines := strings.Split(fuzz.TextOf(files, f.File), "\n")
-		if f.Line < 1 || f.Line > len(lines) {
-			continue
+		if s, exists := report.SnippetOf(files, firstIn(files, part.frames)); exists {
+			s.Role = part.role
+			found = append(found, s)
 		}
-		s := report.Snippet{Role: part.role, Frame: f, First: max(f.Line-linesAround, 1)}
-		for _, line := range lines[s.First-1 : min(f.Line+linesAround, len(lines))] {
-			s.Lines = append(s.Lines, text.Shorten(line, 200))
-		}
-		found = append(found, s)
 	}
 	return found
 }

@@ -27,9 +27,6 @@ const (
 	sarifFile     = "result.sarif"
 )
 
-// SubjectFile holds the ID of the bug that the proof beside it is about.
-const SubjectFile = "bug"
-
 // Run takes a claimed run from wherever it is to its end, and records how it
 // ended. After `caulk stop` it returns what was found, with run.ErrStopped.
 func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Hunt, err error) {

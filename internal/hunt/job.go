@@ -16,6 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fuzz/golang"
 	"github.com/caulk-project/caulk/internal/fuzz/rust"
 	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
@@ -119,7 +120,7 @@ func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
 	j.team = p.Agency.Team(agent.Site{
 		Dir: dir, Emit: j.emit, Manager: p.Manager, Isolation: j.BuildIsolation, Weak: j.IsWeak(), Limits: j.Limits, Settings: j.Settings.For(j.Scope), LogEgress: j.logEgress,
 	})
-	if dir.Has(PatchesDir) { // a diff that is handed in may be one of those
+	if dir.Has(patch.Dir) { // a diff that is handed in may be one of those
 		j.distrustBuilds()
 	}
 	if err := j.layHarnesses(); err != nil {

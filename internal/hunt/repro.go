@@ -113,7 +113,7 @@ func (p Pipeline) Repro(ctx context.Context, dir *run.Dir, request Request, repl
 }
 
 func (j *job) buildPatched(ctx context.Context, files tree.Tree, diff []byte) (*build, error) {
-	files, err := apply(files, j.Scope, diff)
+	files, err := change.ApplyWithin(files, j.Scope, diff)
 	if err != nil {
 		return nil, fault.Input("the diff is refused: %w", err)
 	}

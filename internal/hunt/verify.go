@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -18,25 +17,11 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// Claim is a patch that is said to fix a bug. Only the diff's text comes from its author.
-type Claim struct {
-	Bug  string
-	Diff []byte
-	// Time is for fresh fuzzing.
-	Time time.Duration
-	// ByModel holds the diff to the rules for models.
-	ByModel bool
-	// Name, if set, names the challenger, so that a proof which is climbed again pays for no second one.
-	Name string
-	// Quick ends after the tests, and so proves nothing.
-	Quick bool
-}
-
 // prover climbs the crash ladder for one claim.
 type prover struct {
 	*job
 	proof.Ladder
-	claim Claim
+	claim proof.Claim
 	bug   report.Bug
 
 	// unpatched is the build that has the bug, and changed its files with the patch.
@@ -51,7 +36,7 @@ type prover struct {
 }
 
 // Verify puts anybody's patch for one of a claimed run's bugs to the crash ladder.
-func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, claim Claim) (report.Verified, error) {
+func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, claim proof.Claim) (report.Verified, error) {
 	j, err := p.open(dir, request)
 	if err != nil {
 		return report.Verified{}, err
@@ -60,7 +45,7 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, cla
 	return j.verify(ctx, claim)
 }
 
-func (j *job) verify(ctx context.Context, claim Claim) (_ report.Verified, err error) {
+func (j *job) verify(ctx context.Context, claim proof.Claim) (_ report.Verified, err error) {
 	v := &prover{job: j, claim: claim, Ladder: proof.Ladder{Record: j.dir, LogDir: j.dir.NextDir("verify"), Emit: j.emit}}
 	if v.bug, err = j.ledger.choose(claim.Bug); err != nil {
 		return report.Verified{}, err
@@ -152,7 +137,7 @@ func (v *prover) conclude() (report.Verified, error) {
 		result.Patch = v.dir.File(v.file("patch.diff"))
 	}
 	_, err := v.writeReports()
-	return result, errors.Join(err, v.dir.Write(v.file(SubjectFile), []byte(v.bug.ID)), v.dir.Save(v.file("proof.json"), v.Proof))
+	return result, errors.Join(err, v.dir.Write(v.file(proof.SubjectFile), []byte(v.bug.ID)), v.dir.Save(v.file("proof.json"), v.Proof))
 }
 
 func (v *prover) regression() (tree.Edits, error) {

@@ -19,32 +19,15 @@ func (v *prover) runTests(ctx context.Context) error {
 		if !slices.ContainsFunc(suite.Checks, func(c proof.Check) bool { return c.Name == proof.Test }) {
 			continue
 		}
-		if tested = true; v.PassOver(suite) {
-			continue
-		}
-		logDir := v.file(path.Join("tests", proof.SuiteDir(suite.Dir)))
-		var before proof.Outcomes
-		err := v.onCleanCopy(ctx, v.unpatched.target.Files, suite, path.Join(logDir, "before"), func(runner proof.Runner) (err error) {
-			before, err = runner.Before(suite)
-			return err
-		})
-		if err != nil {
+		tested = true
+		if err := v.Compare(suite, func(isChanged bool, logDir string, work func(proof.Runner) error) error {
+			return v.onCleanCopy(ctx, map[bool]tree.Tree{false: v.unpatched.target.Files, true: v.changed}[isChanged], suite, logDir, work)
+		}); err != nil {
 			return err
 		}
-		steps, err := proof.TwiceIfFlaky(v.emit, logDir, func(logDir string) (steps []proof.Step, err error) {
-			err = v.onCleanCopy(ctx, v.changed, suite, logDir, func(runner proof.Runner) (err error) {
-				steps, err = runner.After(suite, before)
-				return err
-			})
-			return steps, err
-		})
-		if err != nil {
-			return err
-		}
-		v.Proof.Add(steps...)
 	}
-	if !tested && !v.PassOver(proof.Suite{Checks: []proof.Check{{Name: proof.Test}}}) {
-		v.Proof.Add(proof.Step{Name: proof.Test, Status: proof.Passed, Tests: &proof.TestReport{None: true}, Detail: "the project has no tests that caulk knows of; name them with `test` in caulk.yaml"})
+	if !tested {
+		v.NoTests()
 	}
 	return nil
 }
@@ -63,5 +46,5 @@ func (v *prover) onCleanCopy(ctx context.Context, files tree.Tree, suite proof.S
 	if !suite.NeedsNetwork() {
 		box.Disconnect()
 	}
-	return work(proof.Runner{Sandbox: box.Sandbox, Online: box.Online, Record: v.dir, LogDir: logDir, Emit: v.emit})
+	return work(proof.Runner{Sandbox: box.Sandbox, Online: box.Online, Record: v.dir, LogDir: logDir})
 }

@@ -18,41 +18,13 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// apply also takes a diff whose paths start at the directory that was hunted.
-func apply(files tree.Tree, scope string, diff []byte) (tree.Tree, error) {
-	changed, err := change.Apply(files, diff)
-	if err == nil || scope == "." {
-		return changed, err
-	}
-	inside := tree.Edits{}
-	for _, name := range files.Paths() {
-		if tree.Within(name, scope) {
-			inside[tree.Relative(scope, name)] = files.File(name)
-		}
-	}
-	before, _ := tree.Tree{}.With(inside)
-	after, insideErr := change.Apply(before, diff)
-	if insideErr != nil {
-		return changed, err
-	}
-	edits, err := before.EditsTo(after)
-	if err != nil {
-		return changed, err
-	}
-	moved := tree.Edits{}
-	for name, file := range edits {
-		moved[path.Join(scope, name)] = file
-	}
-	return files.With(moved)
-}
-
 // sourceFile is all that a model's patch may touch. A proof checks nothing else, and would download what a manifest names.
 var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|y|l|rl|go|rs)(\.in)?$`)
 
 func (v *prover) vet(ctx context.Context) error {
 	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
 		target := v.unpatched.target
-		if v.changed, err = apply(target.Files, v.Scope, v.claim.Diff); err != nil {
+		if v.changed, err = change.ApplyWithin(target.Files, v.Scope, v.claim.Diff); err != nil {
 			return proof.Objectf("the diff is refused: %v", err), nil
 		}
 		rules := change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel}

@@ -1,10 +1,12 @@
 package mcp
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
+	"github.com/caulk-project/caulk/internal/logs"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/scan"
@@ -28,6 +30,10 @@ type digest struct {
 	Bugs      []bugLine        `json:"bugs,omitempty"`
 	Suspects  []threat.Suspect `json:"suspects,omitempty"`
 	Harnesses []report.Harness `json:"harnesses,omitempty"`
+
+	// Incidents are those of a hunt in logs, with their evidence left to summary.md.
+	Incidents []report.Incident `json:"incidents,omitempty"`
+	Anomalies []logs.Anomaly    `json:"anomalies,omitempty"`
 
 	Trials []view.Trial `json:"trials,omitempty"`
 	Agents string       `json:"agents,omitempty"`
@@ -72,6 +78,16 @@ func digestOf(r view.Run) digest {
 		d.Suspects, d.Harnesses = first(&d, r.Hunt.Suspects), first(&d, r.Hunt.Harnesses)
 		for _, b := range first(&d, r.Hunt.All()) {
 			d.Bugs = append(d.Bugs, bugLine{b.ID, b.Severity, b.Title(), b.Site().Place(), b.Notes()})
+		}
+	}
+	if r.Logs != nil {
+		const mostAnomalies = 10
+		d.Incidents, d.Anomalies = first(&d, slices.Concat(r.Logs.Incidents, r.Logs.Attempts, r.Logs.RuledOut)), r.Logs.Anomalies[:min(len(r.Logs.Anomalies), mostAnomalies)]
+		for i := range d.Incidents {
+			d.Incidents[i].Timeline = nil
+		}
+		for i := range d.Anomalies {
+			d.Anomalies[i].Lines = nil
 		}
 	}
 	return d

@@ -3,7 +3,9 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"io"
+	"path"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -55,7 +57,7 @@ func addTools(server *sdk.Server, s *view.Source) {
 		few(&q.Paging)
 		return s.Runs(q)
 	})
-	add(server, "get_run", "A run's report in short: its upgrades and what is unfixed, or its bugs and suspects, and its trials.", onRun(s, func(r view.Record, _ inRun) (digest, error) {
+	add(server, "get_run", "A run's report in short: its upgrades and what is unfixed, its bugs and suspects, or its incidents and anomalies, and its trials.", onRun(s, func(r view.Record, _ inRun) (digest, error) {
 		run, err := r.Run()
 		return digestOf(run), err
 	}))
@@ -63,7 +65,7 @@ func addTools(server *sdk.Server, s *view.Source) {
 		inRun
 		Bug string `json:"bug" jsonschema:"its ID, or the start of it"`
 	}
-	add(server, "get_bug", "One bug of a hunt: its stack, source, severity, analysis, reproducer in base64, and patch if it has one.", onRun(s, func(r view.Record, in bug) (view.Bug, error) {
+	add(server, "get_bug", "One bug of a hunt: its stack, source, severity, analysis, reproducer in base64 (only its start, if input_size is more), and patch if it has one.", onRun(s, func(r view.Record, in bug) (view.Bug, error) {
 		b, err := r.Bug(in.Bug)
 		if b.Output, b.Input = nil, b.Input[:min(len(b.Input), mostFileBytes/8)]; b.Proof != nil {
 			b.Proof = new(shortened(*b.Proof))
@@ -78,7 +80,7 @@ func addTools(server *sdk.Server, s *view.Source) {
 		p, err := r.Proof(in.Dir)
 		return shortened(p), err
 	}))
-	add(server, "read_file", "Read a log, diff or report that another tool's result names, 24 KiB at a time.", onRun(s, readFile))
+	add(server, "read_file", "Read a log, diff or report that another tool's result names, 24 KiB at a time. A reproducer comes in base64.", onRun(s, readFile))
 	if s.Fleet != nil {
 		addFleetTools(server, s)
 	}
@@ -115,5 +117,9 @@ func readFile(r view.Record, in file) (view.Text, error) {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.NewSectionReader(f, int64(in.Offset), mostFileBytes))
-	return view.Text{File: in.File, Size: info.Size(), Content: strings.ToValidUTF8(string(data), "\uFFFD"), Cut: int64(in.Offset)+int64(len(data)) < info.Size()}, err
+	content := strings.ToValidUTF8(string(data), "\uFFFD")
+	if strings.HasPrefix(in.File, "bugs/") && path.Ext(in.File) == "" {
+		content = base64.StdEncoding.EncodeToString(data)
+	}
+	return view.Text{File: in.File, Size: info.Size(), Content: content, Cut: int64(in.Offset)+int64(len(data)) < info.Size()}, err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
-	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/secret"
@@ -23,12 +22,12 @@ const mostRemarks = 5
 // attempt is one patcher's work on one bug.
 type attempt struct {
 	*job
-	bug report.Bug
+	bug Flaw
 	// name is its directory in the run.
 	name   string
-	matter hunt.Case
+	matter Case
 	// revived were taken for duplicates of the bug, and its patch does not mend them.
-	revived []report.Bug
+	revived []Flaw
 }
 
 // draft is the last change that was put to the whole proof.
@@ -52,11 +51,11 @@ func (a *attempt) run(ctx context.Context) (result report.Patch, err error) {
 		err = a.dir.Load(a.file(resultFile), &result)
 		return result, err
 	}
-	a.emit.Notef("patching %s %s", a.bug.ID, a.bug.Title())
+	a.emit.Notef("patching %s %s", a.bug.ID, a.bug.Title)
 	if a.matter, err = a.Case(ctx, a.bug.ID); err != nil {
 		return result, err
 	}
-	outcome, err := agent.Run(ctx, a.Team, role.Patcher, agent.Job[role.Change]{
+	outcome, err := agent.Run(ctx, a.Team(), role.Patcher, agent.Job[role.Change]{
 		ID: a.agentID(role.Patcher.Definition), Brief: fmt.Sprintf("%s\n\nYou have %s.", a.matter.Brief, text.Count(a.Rounds, "round")),
 		Place: a.matter.Place, Tools: []agent.Tool{a.proveTool()}, Check: a.climb, Rounds: a.Rounds,
 	})
@@ -72,20 +71,20 @@ func (a *attempt) run(ctx context.Context) (result report.Patch, err error) {
 	return result, a.dir.Save(a.file(resultFile), result)
 }
 
-func (a *attempt) claimOf(ctx context.Context, w *agent.Workspace, newFiles []string) (hunt.Claim, error) {
+func (a *attempt) claimOf(ctx context.Context, w *agent.Workspace, newFiles []string) (proof.Claim, error) {
 	files, err := w.Changed(ctx, newFiles)
 	if err != nil {
-		return hunt.Claim{}, err
+		return proof.Claim{}, err
 	}
 	diff, err := change.Diff(a.matter.Files, files)
 	if err == nil && len(diff) == 0 {
 		err = agent.Mistake("You have changed nothing yet.")
 	}
-	return hunt.Claim{Bug: a.bug.ID, Diff: diff, Time: a.Time, ByModel: true, Name: strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]}, err
+	return proof.Claim{Bug: a.bug.ID, Diff: diff, Time: a.Time, ByModel: true, Name: strings.TrimPrefix(proof.DigestOf(diff), "sha256:")[:8]}, err
 }
 
 func (a *attempt) proveTool() agent.Tool {
-	return agent.NewTool("prove", "In fresh sandboxes, vet your change, build it instrumented, replay the bug's inputs and run the tests.",
+	return agent.NewTool("prove", "In fresh sandboxes, vet your change, build it, replay what shows the flaw, and run the tests.",
 		func(ctx context.Context, w *agent.Workspace, _ struct{}) (string, error) {
 			claim, err := a.claimOf(ctx, w, nil)
 			if err != nil {
@@ -125,7 +124,7 @@ func (a *attempt) conclude(ctx context.Context, patcher agent.Record) (report.Pa
 	if err := a.dir.Load(a.file(draftFile), &d); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return report.Patch{}, err
 	}
-	result := report.Patch{Bug: a.bug.ID, Title: a.bug.Title(), Proof: d.Proof, Rounds: d.Round, Explanation: d.Explanation, Review: []string{}, Summary: a.file(summaryFile)}
+	result := report.Patch{Bug: a.bug.ID, Title: a.bug.Title, Proof: d.Proof, Rounds: d.Round, Explanation: d.Explanation, Review: []string{}, Summary: a.file(summaryFile)}
 	if d.Proof.Verdict != proof.Proven {
 		result.Reason = "the patcher " + patcher.Ending()
 	}
@@ -153,17 +152,17 @@ func (a *attempt) conclude(ctx context.Context, patcher agent.Record) (report.Pa
 	if result.Review, err = a.review(ctx, diff); err != nil {
 		return result, err
 	}
-	a.revived, err = a.Settle(ctx, a.matter, diff, result.Diff)
+	a.revived, err = a.Settle(ctx, a.bug.ID, a.matter, diff, result.Diff)
 	return result, err
 }
 
 // review is advice, so a reviewer that gives none stops nothing.
 func (a *attempt) review(ctx context.Context, diff []byte) ([]string, error) {
 	remarks := []string{}
-	if !a.Team.Has(role.Reviewer.Definition) {
+	if !a.Team().Has(role.Reviewer.Definition) {
 		return remarks, nil
 	}
-	outcome, err := agent.Run(ctx, a.Team, role.Reviewer, agent.Job[role.Review]{
+	outcome, err := agent.Run(ctx, a.Team(), role.Reviewer, agent.Job[role.Review]{
 		ID: a.agentID(role.Reviewer.Definition), Brief: "The patch:\n" + agent.Quote("patch", string(diff)) + "\n\nBefore it: " + a.matter.Brief,
 	})
 	review, _ := outcome.Result()

@@ -1,4 +1,4 @@
-// Package patch is the pipeline from a hunt's bug to a proven diff that a model
+// Package patch is the pipeline from a hunt's bug or incident to a proven diff that a model
 // wrote. Its record lies in the hunt's run, so resuming it is running it again.
 package patch
 
@@ -17,7 +17,6 @@ import (
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/fault"
-	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
@@ -25,7 +24,7 @@ import (
 
 // The files of this pipeline. docs/runs.md describes them.
 const (
-	pendingFile   = hunt.PatchesDir + "/pending.json"
+	pendingFile   = Dir + "/pending.json"
 	resultFile    = "result.json"
 	draftFile     = "draft.json"
 	patchFile     = "patch.diff"
@@ -64,19 +63,16 @@ func Pending(dir *run.Dir) (request Request, found bool) {
 
 // job is a request at work.
 type job struct {
-	hunt.Casebook
+	Casebook
 	Request
 	dir  *run.Dir
 	emit run.Emit
 }
 
-// Run has the bugs of a claimed hunt patched, one after the other.
-func Run(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, hunted hunt.Request, request Request) (result report.Patches, err error) {
-	book, err := pipeline.OpenCasebook(dir, hunted)
-	if err != nil {
-		return result, err
-	}
-	j := &job{Casebook: book, Request: request, dir: dir, emit: book.Team.Emit}
+// Run has the flaws of a claimed hunt patched, one after the other. It closes the book.
+func Run(ctx context.Context, book Casebook, request Request) (result report.Patches, err error) {
+	dir := book.Team().Dir
+	j := &job{Casebook: book, Request: request, dir: dir, emit: book.Team().Emit}
 	j.HuntState = dir.Manifest.State
 	if pending, found := Pending(dir); found && j.HuntState != run.Finished {
 		j.HuntState = cmp.Or(pending.HuntState, j.HuntState)
@@ -85,14 +81,16 @@ func Run(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, hunted hunt.
 	defer cancel()
 	result.Run = dir.Path
 	result.Patches, err = j.patchAll(ctx)
-	found, closeErr := book.Close()
-	result.Agents, result.ModelFailure = found.Agents, found.ModelFailure
+	headline, closeErr := book.Close()
+	if result.Agents = agent.SummaryOf(dir); book.Team().Failure() != nil {
+		result.ModelFailure = book.Team().Failure().Error()
+	}
 	if err = errors.Join(err, closeErr); dir.Manifest.State != run.Running {
 		return result, err
 	} else if err != nil {
-		return result, dir.RecordEnd(ctx, found.Headline(), err)
+		return result, dir.RecordEnd(ctx, headline, err)
 	}
-	return result, dir.SetState(j.HuntState, found.Headline()+"; "+strings.ToLower(result.Headline()))
+	return result, dir.SetState(j.HuntState, headline+"; "+strings.ToLower(result.Headline()))
 }
 
 func (j *job) patchAll(ctx context.Context) ([]report.Patch, error) {
@@ -129,12 +127,12 @@ func (j *job) patchAll(ctx context.Context) ([]report.Patch, error) {
 }
 
 // attemptFor returns the attempt that this request began, or the bug's last one if that is unfinished or proven, or else a new one.
-func (j *job) attemptFor(bug report.Bug) (*attempt, error) {
-	parent := path.Join(hunt.PatchesDir, bug.ID)
+func (j *job) attemptFor(bug Flaw) (*attempt, error) {
+	parent := path.Join(Dir, bug.ID)
 	a := &attempt{job: j, bug: bug, name: j.dir.NextDir(parent)}
 	if earlier, _ := fs.Glob(os.DirFS(j.dir.Path), parent+"/[0-9][0-9]"); len(earlier) > 0 {
 		last := slices.Max(earlier)
-		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, resultFile)) && j.Team.Has(role.Patcher.Definition) {
+		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, resultFile)) && j.Team().Has(role.Patcher.Definition) {
 			a.name = last
 		} else if bug.Patch != "" && !j.Again {
 			a.name = path.Dir(bug.Patch)
@@ -143,7 +141,7 @@ func (j *job) attemptFor(bug report.Bug) (*attempt, error) {
 	if j.dir.Has(a.file(resultFile)) {
 		return a, nil
 	}
-	if !j.Team.Has(role.Patcher.Definition) {
+	if !j.Team().Has(role.Patcher.Definition) {
 		return nil, fault.Input("patching needs a model; name one with --model, or under models in the settings (docs/agents.md). `caulk verify` proves a patch of your own")
 	}
 	if j.Attempts == nil {

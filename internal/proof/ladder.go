@@ -98,3 +98,36 @@ func TwiceIfFlaky(emit run.Emit, logDir string, after func(logDir string) ([]Ste
 	noteFlaky(steps, broken)
 	return steps, err
 }
+
+// Compare runs a suite on the code as it was and as it is changed, each in a sandbox that fresh gives, and adds the steps.
+func (l *Ladder) Compare(suite Suite, fresh func(isChanged bool, logDir string, work func(Runner) error) error) error {
+	if l.PassOver(suite) {
+		return nil
+	}
+	logDir := path.Join(l.LogDir, "tests", SuiteDir(suite.Dir))
+	var before Outcomes
+	if err := fresh(false, path.Join(logDir, "before"), func(runner Runner) (err error) {
+		runner.Emit = l.Emit
+		before, err = runner.Before(suite)
+		return err
+	}); err != nil {
+		return err
+	}
+	steps, err := TwiceIfFlaky(l.Emit, logDir, func(logDir string) (steps []Step, err error) {
+		err = fresh(true, logDir, func(runner Runner) (err error) {
+			runner.Emit = l.Emit
+			steps, err = runner.After(suite, before)
+			return err
+		})
+		return steps, err
+	})
+	l.Proof.Add(steps...)
+	return err
+}
+
+// NoTests adds the step of a project that has none.
+func (l *Ladder) NoTests() {
+	if !l.PassOver(Suite{Checks: []Check{{Name: Test}}}) {
+		l.Proof.Add(Step{Name: Test, Status: Passed, Tests: &TestReport{None: true}, Detail: "the project has no tests that caulk knows of; name them with `test` in caulk.yaml"})
+	}
+}

@@ -46,6 +46,8 @@ const (
 	Coverage  = "coverage"
 	Fuzz      = "fuzz"
 	Challenge = "challenge"
+	Replay    = "replay"
+	Traffic   = "traffic"
 )
 
 // Step is one rung of a proof.

@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/threat"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Bug is a crash that a fresh sandbox has tried. In a run's files its paths are relative to the run.
@@ -76,6 +77,21 @@ type Snippet struct {
 	crash.Frame
 	First int      `json:"first"`
 	Lines []string `json:"lines"`
+}
+
+// SnippetOf returns the source around a place, or false if there is no such line.
+func SnippetOf(files tree.Tree, at crash.Frame) (Snippet, bool) {
+	const around, longest = 5, 8 << 20
+	content, _ := files.Read(at.File, longest)
+	lines := strings.Split(strings.TrimSuffix(string(text.Plain(content)), "\n"), "\n")
+	if len(content) == 0 || at.Line < 1 || at.Line > len(lines) {
+		return Snippet{}, false
+	}
+	s := Snippet{Frame: at, First: max(at.Line-around, 1)}
+	for _, line := range lines[s.First-1 : min(at.Line+around, len(lines))] {
+		s.Lines = append(s.Lines, text.Shorten(line, 200))
+	}
+	return s, true
 }
 
 // Origin is the oldest commit that was seen to have a bug.

@@ -83,7 +83,7 @@ func (t Terminal) Patches(result Patches) {
 	}
 	t.Blank()
 	if t.Agents(result.Agents, ""); result.Proven() > 0 {
-		t.Textf(Dim, "A model wrote this. %s", CrashCaveat)
+		t.Textf(Dim, "A model wrote this. %s", CaveatOf(result.Patches[0].Proof))
 	}
 }
 
@@ -101,7 +101,7 @@ func (p Patch) Document() []byte {
 		m.proof(p.Proof)
 	}
 	m.paragraphf("## What to review")
-	m.paragraphf("%s", CrashCaveat)
+	m.paragraphf("%s", CaveatOf(p.Proof))
 	var remarks []string
 	for _, remark := range p.Review {
 		remarks = append(remarks, "- "+text.Markdown(remark))

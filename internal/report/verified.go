@@ -8,8 +8,7 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// CrashCaveat is what no proof of a bug's patch shows.
-const CrashCaveat = "The proof does not show that the patch is harmless, or that it mends the cause for inputs that fuzzing did not reach. Read the diff beside the bug's report."
+const crashCaveat = "The proof does not show that the patch is harmless, or that it mends the cause for inputs that fuzzing did not reach. Read the diff beside the bug's report."
 
 // Verified is the outcome of putting a patch for a bug to the proof.
 type Verified struct {
@@ -31,9 +30,11 @@ func (t Terminal) Verified(v Verified) {
 	}
 	t.Blank()
 	t.Bugs("Other bugs, which are recorded in the run", v.OtherBugs)
-	if v.Patch != "" {
+	if v.Patch != "" && v.Regression != "" {
 		t.Textf(Plain, "The patch with its regression test: %s", v.Patch)
-		t.Textf(Dim, CrashCaveat)
+	}
+	if v.Patch != "" {
+		t.Textf(Dim, "%s", CaveatOf(v.Proof))
 	}
 }
 
@@ -57,4 +58,14 @@ func (t Terminal) Reproduced(r Reproduced) {
 	default:
 		t.Textf(Green, "The input runs to its end.")
 	}
+}
+
+// CaveatOf says what a proof does not show, by the ladder that it climbed.
+func CaveatOf(p proof.Proof) string {
+	for _, step := range p.Steps {
+		if caveat := map[string]string{proof.Reproduce: crashCaveat, proof.Replay: replayCaveat}[step.Name]; caveat != "" {
+			return caveat
+		}
+	}
+	return Caveat
 }

@@ -215,6 +215,23 @@ func readChanges(stream io.Reader, base tree.Tree) (tree.Tree, error) {
 // Spec returns what the sandbox was started with.
 func (s *Sandbox) Spec() Spec { return s.spec }
 
+// Reach hands talk a connection to a port of the sandbox's own. One with a gate is refused, since a port of its loopback may lead out.
+func (s *Sandbox) Reach(port uint16, talk func(net.Conn)) error {
+	if s.spec.Gate != nil {
+		return errors.New("only a sandbox with no network can be reached into")
+	}
+	return s.call(wire.Request{Op: wire.OpReach, Port: port}, func(stream net.Conn) error {
+		if awaitReply(stream) != nil {
+			return ErrNotListening
+		}
+		talk(stream)
+		return nil
+	})
+}
+
+// ErrNotListening means that nothing in the sandbox takes connections on a port.
+var ErrNotListening = errors.New("nothing listens there")
+
 // Disconnect takes the network away for good.
 func (s *Sandbox) Disconnect() { s.disconnect() }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Block makes s safe to print: control characters other than newline and tab,
-// and characters that reorder text, are spelt out.
+// and characters that reorder text or cannot be seen, are spelt out.
 func Block(s string) string {
 	var b strings.Builder
 	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
@@ -21,7 +21,8 @@ func Block(s string) string {
 			b.WriteRune(r)
 		case unicode.IsControl(r):
 			fmt.Fprintf(&b, `\x%02x`, r)
-		case unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+		case r > unicode.MaxASCII && r != '\u200c' && r != '\u200d' && r != '\ufe0f' && // ordinary writing and emoji need those
+			unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
 			fmt.Fprintf(&b, `\u%04x`, r)
 		default:
 			b.WriteRune(r)

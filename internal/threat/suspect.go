@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,12 +83,15 @@ func (s Source) ParseSuspects(name string, data []byte) (suspects []Suspect, mis
 	} else if len(listed.Suspects) > mostSuspects {
 		return nil, nil, fault.Input("%s has more than the limit of %d findings; keep those about security", name, mostSuspects)
 	}
-	lengths := map[string]int{}
+	lengths, usualRoot := map[string]int{}, s.usualRoot(listed.Suspects)
 	for i, suspect := range listed.Suspects {
 		if suspect.Title == "" || suspect.File == "" || suspect.Line < 0 {
 			return nil, nil, fault.Input("%s: suspect %d needs a title and a file, and should have a line", name, i+1)
 		}
-		file := s.locate(suspect.File)
+		file, root := s.locate(suspect.File)
+		if root != "" && root != usualRoot {
+			file = ""
+		}
 		if _, known := lengths[file]; !known && file != "" {
 			const longest = 64 << 20
 			content, _ := s.Files.Read(file, longest)
@@ -105,20 +109,35 @@ func (s Source) ParseSuspects(name string, data []byte) (suspects []Suspect, mis
 	return suspects, missing, nil
 }
 
-// locate takes a path from the directory that is hunted, from the root, or from another machine's root.
-func (s Source) locate(file string) string {
+// locate takes a path from the directory that is hunted, from the root, or from another machine's root, which it then returns too.
+func (s Source) locate(file string) (name, foreignRoot string) {
 	file = path.Clean(strings.ReplaceAll(file, `\`, "/"))
 	isForeign := path.IsAbs(file) || strings.HasPrefix(file, "../") || strings.Index(file, ":/") == 1
 	for rest, more := file, len(file) < 4096; more; {
 		for _, name := range []string{path.Join(s.Scope, rest), rest} {
 			if s.Files.File(name) != nil {
-				return name
+				return name, strings.TrimSuffix(strings.TrimSuffix(file, name), rest)
 			}
 		}
 		_, rest, more = strings.Cut(rest, "/")
-		more = more && isForeign
+		more = more && isForeign && !isDependency.MatchString(strings.TrimSuffix(file, rest))
 	}
-	return ""
+	return "", ""
+}
+
+var isDependency = regexp.MustCompile(`/(pkg/mod|node_modules|site-packages|registry/src|usr/include|vendor)/`)
+
+// usualRoot is the one that most paths have. The others are of files outside the project that happen to be named like its own.
+func (s Source) usualRoot(suspects []Suspect) (usual string) {
+	counts := map[string]int{}
+	for _, suspect := range suspects {
+		if _, root := s.locate(suspect.File); root != "" {
+			if counts[root]++; counts[root] > counts[usual] {
+				usual = root
+			}
+		}
+	}
+	return usual
 }
 
 // Rank drops repeats, and puts the most severe first. Those of one severity keep their order.

@@ -58,11 +58,12 @@ const sarif = `{"version": "2.1.0", "runs": [{
 	"results": [
 		{"ruleId": "r1", "message": {"text": "mild"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "file:///ci/work/lib/my%20file.c"}, "region": {"startLine": 2}}}]},
 		{"ruleIndex": 0, "message": {"text": "grave\nand why"}, "locations": [{"physicalLocation": {"artifactLocation": {"index": 0}, "region": {"startLine": 1, "endLine": 3}}}]},
-		{"message": {"text": "windows"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "C:\\src\\lib\\conf.c"}}}]},
+		{"message": {"text": "windows"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "lib\\conf.c"}}}]},
 		{"message": {"text": "waved through"}, "suppressions": [{"kind": "inSource"}], "locations": [{"physicalLocation": {"artifactLocation": {"uri": "top.c"}}}]},
 		{"message": {"text": "fine"}, "kind": "pass", "locations": [{"physicalLocation": {"artifactLocation": {"uri": "top.c"}}}]},
 		{"message": {"text": "past the end"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "top.c"}, "region": {"startLine": 4}}}]},
 		{"message": {"text": "elsewhere"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "other/top.c"}}}]},
+		{"message": {"text": "a namesake"}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": "/opt/x/top.c"}}}]},
 		{"message": {"text": "nowhere"}}]}]}`
 
 func TestSARIFBecomesUnconfirmedSuspects(t *testing.T) {
@@ -72,7 +73,7 @@ func TestSARIFBecomesUnconfirmedSuspects(t *testing.T) {
 		got = append(got, fmt.Sprint(s.Status, " ", s.Severity, " ", s.Place(), " ", s.Title, " ", s.By))
 	}
 	want := []string{"unconfirmed critical top.c:1 grave T r0", "unconfirmed medium lib/conf.c windows T", "unconfirmed low lib/my file.c:2 mild T r1"}
-	if diff := cmp.Diff(want, got); diff != "" || err != nil || fmt.Sprint(missing) != "[top.c:4 other/top.c]" {
+	if diff := cmp.Diff(want, got); diff != "" || err != nil || fmt.Sprint(missing) != "[top.c:4 other/top.c /opt/x/top.c]" {
 		t.Error(diff, missing, err)
 	}
 }

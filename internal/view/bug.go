@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/hunt"
-	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/report"
 )
 
@@ -75,17 +75,10 @@ func (r Record) Detail(bug report.Bug, trials []Trial) Bug {
 		}
 		_ = file.Close()
 	}
-	best := Trial{}
-	for _, t := range b.Trials {
-		if t.Verdict == proof.Proven || best.Verdict != proof.Proven {
-			best = t
-		}
-	}
-	if p, err := r.Proof(best.Dir); err == nil && best.Dir != "" {
-		b.Proof = &p
-		for _, name := range r.glob(path.Join(hunt.PatchesDir, "*", "*", "result.json")) {
+	if b.Proof = r.bestProof(bug.ID, trials); b.Proof != nil {
+		for _, name := range r.glob(path.Join(patch.Dir, "*", "*", "result.json")) {
 			var draft report.Patch
-			if r.dir.Load(name, &draft) == nil && draft.Bug == bug.ID && draft.Proof.Inputs.Diff == p.Inputs.Diff {
+			if r.dir.Load(name, &draft) == nil && draft.Bug == bug.ID && draft.Proof.Inputs.Diff == b.Proof.Inputs.Diff {
 				b.Draft = &draft
 			}
 		}

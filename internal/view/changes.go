@@ -1,7 +1,6 @@
 package view
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -67,20 +66,23 @@ func (s *Source) Change(ctx context.Context, id int64) (c Change, err error) {
 	if !found {
 		return c, err
 	}
+	if record, err = s.Open(ctx, c.Fix.Run); err != nil && !IsMissing(err) { // the change may have a later run, with other logs
+		return c, err
+	}
 	c.Result, c.Proof = new(record.relativeFix(offer.Fix)), new(record.ladder(offer.Proof))
-	c.Proof.Diff = textOf("", bytes.NewReader(offer.Diff), int64(len(offer.Diff)), mostDiffBytes, false)
+	c.Proof.Diff = diffText("", offer.Diff)
 	return c, nil
 }
 
-// ChangeDiff returns the whole of a change's.
-func (s *Source) ChangeDiff(ctx context.Context, id int64) ([]byte, error) {
+// ChangeDiff returns the whole of a change's. If a digest is given, it must be that one's.
+func (s *Source) ChangeDiff(ctx context.Context, id int64, digest string) ([]byte, error) {
 	change, err := s.change(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	offer, found, err := s.Fleet.Offer(ctx, change)
-	if !found {
-		err = cmp.Or(err, Missing("change %d has no diff", id))
+	if !found || digest != "" && digest != offer.Proof.Inputs.Diff {
+		err = cmp.Or(err, Missing("change %d has no such diff now; load its page again", id))
 	}
 	return offer.Diff, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // These bound what a page holds of one file.
@@ -94,6 +95,34 @@ func textOf(name string, from io.ReaderAt, size, most int64, isTail bool) *Text 
 	if t.Content = strings.ToValidUTF8(string(data), "\uFFFD"); isTail {
 		t.Content = text.WithoutColour(t.Content)
 	}
+	return t
+}
+
+func (r Record) diff(name string) *Text {
+	whole := r.head(name, tree.EditLimits.Bytes)
+	if whole == nil {
+		return nil
+	}
+	return diffText(name, []byte(whole.Content))
+}
+
+// diffText shortens only the longest files, so that a lockfile cannot push the code out of sight.
+func diffText(name string, diff []byte) *Text {
+	const header, leastOfAFile = "\ndiff --git ", 200
+	files := strings.Split(strings.ToValidUTF8(string(diff), "\uFFFD"), header)
+	t, most := &Text{File: name, Size: int64(len(diff))}, mostDiffBytes
+	for total := len(diff); total > mostDiffBytes && most > leastOfAFile; {
+		most, total = most*3/4, 0
+		for _, file := range files {
+			total += min(len(file), most)
+		}
+	}
+	for i, file := range files {
+		if len(file) > most {
+			files[i], t.Cut = file[:strings.LastIndexByte(file[:most], '\n')+1]+`\ The rest of this file is left out.`, true
+		}
+	}
+	t.Content = strings.Join(files, header)
 	return t
 }
 

@@ -101,7 +101,7 @@ func (s *Source) AllFindings(ctx context.Context, q FindingQuery) iter.Seq2[[]st
 	}
 }
 
-// Place is a finding with what is being done about it: the last change of its repository, or its last run.
+// Place is a finding with what is being done about it: the change that clears it or is to try, or its last run.
 type Place struct {
 	store.Sighting
 	Change      int64       `json:"change,omitempty"`
@@ -147,8 +147,11 @@ func (s *Source) Vulnerability(ctx context.Context, id string, p Paging) (v Vuln
 			return v, err
 		}
 		place := Place{Sighting: sighting, Run: runs[sighting.In.Name]}
-		if len(changes) > 0 {
-			place.Change, place.ChangeState = changes[len(changes)-1].ID, changes[len(changes)-1].State
+		for _, c := range changes {
+			isComing := c.Fix == nil && sighting.FixedIn != "" && c.State.In(store.Queued, store.Fixing, store.Unfixed)
+			if isComing || c.Fix != nil && slices.Contains(c.Fix.Clears, [2]string{sighting.Package, sighting.ID}) {
+				place.Change, place.ChangeState = c.ID, c.State
+			}
 		}
 		v.Items = append(v.Items, place)
 	}

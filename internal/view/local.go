@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/run"
 )
 
@@ -21,12 +23,18 @@ import (
 type localIndex struct {
 	mu       sync.Mutex
 	db       *store.Store
-	digests  map[run.Manifest]*digest
+	digests  map[version]*digest
 	indexed  []*digest
 	isFilled bool
 }
 
-// digest is what the index needs of a run, which is read once.
+// version changes whenever anything has happened in a run.
+type version struct {
+	run.Manifest
+	eventBytes int64
+}
+
+// digest is what the index needs of a run, which is read once for each version.
 type digest struct {
 	run.Manifest
 	cost float64
@@ -55,6 +63,8 @@ func digestOf(dir *run.Dir) *digest {
 		if result.Patch != "" && !result.Applied {
 			d.offer = result.Title()
 		}
+	} else if result, err := loghunt.Result(dir); err == nil && len(result.Incidents) > 0 {
+		d.offer = result.Headline()
 	} else if result, err := hunt.Result(dir); err == nil && (d.State == run.Finished || len(result.Bugs) > 0) {
 		d.catch = &store.Catch{Commit: result.Revision.Commit, Run: d.ID, Bugs: []store.Bug{}}
 		for _, bug := range result.Bugs {
@@ -73,9 +83,13 @@ func (x *localIndex) of(ctx context.Context, runs []*run.Dir) (_ *store.Store, e
 			return nil, err
 		}
 	}
-	digests, ordered := map[run.Manifest]*digest{}, []*digest{}
+	digests, ordered := map[version]*digest{}, []*digest{}
 	for _, dir := range slices.Backward(runs) {
-		if m := dir.Manifest; digests[m] == nil {
+		m := version{Manifest: dir.Manifest}
+		if info, err := os.Stat(dir.File(run.EventsFile)); err == nil {
+			m.eventBytes = info.Size()
+		}
+		if digests[m] == nil {
 			if digests[m] = x.digests[m]; digests[m] == nil {
 				digests[m] = digestOf(dir)
 			}

@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/text"
@@ -41,11 +40,9 @@ type Trial struct {
 
 func (r Record) ladder(p proof.Proof) Proof {
 	const mostLogs = 60
-	v := Proof{Verdict: p.Verdict, Setting: report.ProofSetting(p), Steps: []Step{}, Inputs: p.Inputs, Caveat: report.Caveat}
+	v := Proof{Verdict: p.Verdict, Setting: report.ProofSetting(p), Steps: []Step{}, Inputs: p.Inputs, Caveat: report.CaveatOf(p)}
 	if r.dir != nil {
-		if v.Run = r.Name; r.dir.Manifest.Kind == hunt.Kind {
-			v.Caveat = report.CrashCaveat
-		}
+		v.Run = r.Name
 	}
 	for i, step := range p.Steps {
 		r.relative(&step.Input)
@@ -69,7 +66,7 @@ func (r Record) trials() []Trial {
 		if step, found := p.Obstacle(); found {
 			t.Obstacle = text.Shorten(step.Title()+": "+step.Headline(), 200)
 		}
-		if file, _, err := r.open(path.Join(t.Dir, hunt.SubjectFile)); err == nil {
+		if file, _, err := r.open(path.Join(t.Dir, proof.SubjectFile)); err == nil {
 			id, _ := io.ReadAll(io.LimitReader(file, 64))
 			t.Bug, _ = string(id), file.Close()
 		}
@@ -86,7 +83,21 @@ func (r Record) Proof(dir string) (Proof, error) {
 	}
 	v := r.ladder(p)
 	for _, name := range []string{"patch.diff", "change.diff", "candidate.diff"} {
-		v.Diff = cmp.Or(v.Diff, r.head(path.Join(dir, name), mostDiffBytes))
+		v.Diff = cmp.Or(v.Diff, r.diff(path.Join(dir, name)))
 	}
 	return v, nil
+}
+
+// bestProof is that of a bug's or incident's last proven patch, or else of the last that was tried, or nil.
+func (r Record) bestProof(id string, trials []Trial) *Proof {
+	best := Trial{}
+	for _, t := range trials {
+		if t.Bug == id && (t.Verdict == proof.Proven || best.Verdict != proof.Proven) {
+			best = t
+		}
+	}
+	if p, err := r.Proof(best.Dir); err == nil && best.Dir != "" {
+		return &p
+	}
+	return nil
 }

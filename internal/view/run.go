@@ -10,6 +10,7 @@ import (
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/hunt"
+	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
@@ -35,6 +36,9 @@ type Run struct {
 	Proof *Proof         `json:"proof,omitempty"`
 	Hunt  *report.Hunt   `json:"hunt,omitempty"`
 	Curve []report.Point `json:"curve,omitempty"`
+	Logs  *report.Logs   `json:"logs,omitempty"`
+	// Patches holds the best proof of each incident that has had one.
+	Patches map[string]*Proof `json:"patches,omitempty"`
 	// Trials are all proofs that were climbed in the run.
 	Trials []Trial        `json:"trials"`
 	Egress []Destination  `json:"egress"`
@@ -64,7 +68,9 @@ type Destination struct {
 
 func (r Record) brief() Brief {
 	b := Brief{r.Name, r.dir.Manifest}
-	b.Target = cmp.Or(r.target, b.Target)
+	if b.Target = cmp.Or(r.target, b.Target); r.isAtWork() {
+		b.State = run.Running
+	}
 	return b
 }
 
@@ -93,10 +99,22 @@ func (r Record) Run() (Run, error) {
 		v.Hunt, v.Curve = &result, thinned(append(hunt.Curve(r.dir), result.Point(len(result.Bugs)+len(result.Duplicates))))
 		return v, err
 	}
+	if v.Kind == loghunt.Kind {
+		result, err := loghunt.Result(r.dir)
+		result.Run, result.Agents, v.Patches = r.Name, v.Agents, map[string]*Proof{}
+		for i, incident := range result.Incidents {
+			r.relative(&result.Incidents[i].Patch)
+			if p := r.bestProof(incident.ID, v.Trials); p != nil {
+				v.Patches[incident.ID] = p
+			}
+		}
+		v.Logs = &result
+		return v, err
+	}
 	if result, finished := fix.Result(r.dir); finished && v.Kind == fix.Kind {
 		if v.Fix = new(r.relativeFix(result)); len(result.Proof.Steps) > 0 {
 			v.Proof = new(r.ladder(result.Proof))
-			v.Proof.Diff = r.head(cmp.Or(v.Fix.Patch, v.Fix.Candidate), mostDiffBytes)
+			v.Proof.Diff = r.diff(cmp.Or(v.Fix.Patch, v.Fix.Candidate))
 		}
 		if result.Patch != "" && !result.Applied && r.fetch == "" {
 			v.Next = r.command("resume", "--apply")
@@ -129,8 +147,9 @@ func (r Record) timeline() []Moment {
 			moments = append(moments, Moment{e.Time, cmp.Or(e.Status, string(e.Kind)), e.Step, text.Shorten(e.Message, 1000), e.Duration})
 		}
 	}
+	isAtWork := r.isAtWork()
 	for i, m := range moments { // what began before the run was last taken up has died with its process
-		if m.Status == string(run.Interrupted) && r.dir.Manifest.State == run.Running && !m.Time.Before(r.dir.Manifest.Updated) {
+		if m.Status == string(run.Interrupted) && isAtWork && !m.Time.Before(r.dir.Manifest.Updated) {
 			moments[i].Status, moments[i].Duration = string(run.Running), time.Since(m.Time).Milliseconds()
 		}
 	}

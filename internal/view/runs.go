@@ -74,10 +74,14 @@ type Record struct {
 	dir  *run.Dir
 	// fetch is what `caulk fleet fetch` takes, for a fleet's run.
 	fetch, target string
+	isTheFleets   bool
 }
 
 // RecordOf is for a run that a person has named by its path.
 func RecordOf(dir *run.Dir) Record { return Record{Name: dir.Manifest.ID, dir: dir} }
+
+// isAtWork also holds while `caulk verify` works on a run that has ended.
+func (r Record) isAtWork() bool { return r.dir.IsClaimed() }
 
 // Open finds a run by its name, or the newest for "last". A name is never a path.
 func (s *Source) Open(ctx context.Context, name string) (Record, error) {
@@ -109,7 +113,9 @@ func (s *Source) Open(ctx context.Context, name string) (Record, error) {
 	}
 	for _, dir := range s.dirs() {
 		if name == "last" || name == dir.Manifest.ID {
-			return RecordOf(dir), nil
+			r := RecordOf(dir)
+			r.isTheFleets = slices.ContainsFunc(fleet.RunsAtWork(s.Work), func(own *run.Dir) bool { return own.Path == dir.Path })
+			return r, nil
 		}
 	}
 	return Record{}, Missing("there is no run %.80q here; a fleet's run that has ended is with its change or its hunt", name)
@@ -151,8 +157,8 @@ func (s *Source) sweep() {
 
 // Stop ends a run of this machine's own. The fleet's end with the fleet.
 func (r Record) Stop(ctx context.Context) error {
-	if r.fetch != "" || r.dir.Manifest.State != run.Running {
-		return Missing("no run of that name is at work here")
+	if r.fetch != "" || r.isTheFleets || !r.isAtWork() {
+		return Missing("no run of that name is at work here, other than for the fleet")
 	}
 	return r.dir.Stop(ctx)
 }
@@ -165,7 +171,7 @@ func (s *Source) StopAll(ctx context.Context, person string) ([]string, error) {
 	}
 	stopped := []string{}
 	for _, dir := range s.Store.List() {
-		if dir.Manifest.State == run.Running {
+		if dir.IsClaimed() {
 			stopped = append(stopped, dir.Path)
 			stopping.Go(func() error { return dir.Stop(ctx) })
 		}

@@ -24,8 +24,8 @@ func diffFiles(diff string) (files []diffFile) {
 	for line := range strings.Lines(diff) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		inHunk := oldLeft > 0 || newLeft > 0
-		if begins := strings.HasPrefix(line, "diff --git "); files == nil || !inHunk && (begins || strings.HasPrefix(line, "--- ") && old+now > 0) {
-			files, old, now = append(files, diffFile{}), 0, 0
+		if begins := strings.HasPrefix(line, "diff --git "); files == nil || begins || !inHunk && strings.HasPrefix(line, "--- ") && old+now > 0 {
+			files, old, now, oldLeft, newLeft = append(files, diffFile{}), 0, 0, 0, 0
 			if begins {
 				files[len(files)-1].Name = nameIn(line)
 				continue

@@ -50,7 +50,7 @@ func (s *server) sendFile(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) sendDiff(w http.ResponseWriter, r *http.Request) error {
 	id := number(r.PathValue("id"))
-	diff, err := s.source.ChangeDiff(r.Context(), id)
+	diff, err := s.source.ChangeDiff(r.Context(), id, r.FormValue("diff"))
 	if err == nil {
 		attach(w, fmt.Sprintf("change-%d.diff", id), "application/octet-stream")
 		_, _ = w.Write(diff) //nolint:gosec // an attachment
@@ -127,7 +127,7 @@ func (s *server) exportFindings(w http.ResponseWriter, r *http.Request) error {
 func (s *server) exportSubjects(kind store.Kind) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		out, q := sheet{to: w, name: path.Base(r.URL.Path), heading: strings.Fields("name repository version critical high medium low unknown scanned trouble")}, subjectQuery(r)
-		for q.Paging = (view.Paging{Limit: view.MostLimit}); ; {
+		for q.Sort, q.Paging = "name", (view.Paging{Limit: view.MostLimit}); ; { // a scan would reorder them by exposure meanwhile
 			found, err := s.source.Subjects(r.Context(), kind, q)
 			rows := make([][]string, len(found.Items))
 			for i, subject := range found.Items {

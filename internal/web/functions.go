@@ -26,7 +26,7 @@ func functions(isReport bool) template.FuncMap {
 		"link": link, "subjectLink": subjectLink, "matterLink": matterLink, "download": download, "args": func(values ...any) []any { return values },
 
 		"severities": severities, "states": store.States, "tone": tone, "meaning": meaning, "unfixed": report.GroupUnfixed, "versions": report.Versions,
-		"describe": report.Describe, "bill": report.Bill, "cutShort": report.CutShort,
+		"describe": report.Describe, "stretch": report.Span, "shown": report.Shown, "done": report.Done, "bill": report.Bill, "cutShort": report.CutShort,
 
 		"comma": func(n int) string { return humanize.Comma(int64(n)) }, "amount": text.Amount, "count": text.Count, "money": report.Money, "elapsed": report.Elapsed, "span": span,
 		"bytes": func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }, "abs": func(n int) int { return max(n, -n) }, "add": func(a, b int) int { return a + b },
@@ -83,7 +83,7 @@ func tone(state any) string {
 	for name, states := range map[string]string{
 		"good": " proven passed green merged shipped finished accepted submitted allowed ",
 		"bad":  " failed needs-person red-on-base ci-timed-out troubled refused confirmed found ",
-		"warn": " held incomplete skipped interrupted unfixed unconfirmed unmapped limit declined warning no-checks ",
+		"warn": " held incomplete skipped interrupted unfixed unconfirmed unmapped limit declined warning no-checks attempted ",
 		"busy": " running fixing repairing watching ready queued working proposed lesson ",
 	} {
 		if strings.Contains(states, fmt.Sprint(" ", state, " ")) {

@@ -41,7 +41,7 @@ import (
 const (
 	operatorToken, viewerToken = "the-token-of-an-operator", "the-token-of-a-viewer"
 	// hostile stands wherever a repository, a log or a model can put text.
-	hostile = "=1+1;@x\"'><marquee onstart=x>\u202e\x1b</style>"
+	hostile = "=1+1;@x\"'><marquee onstart=x>\u202e\U000e0041\x1b</style>"
 )
 
 type rig struct {
@@ -104,7 +104,7 @@ func newRig(t *testing.T, access Access) rig {
 		ref := store.Ref{Kind: kind, Name: hostile}
 		must(t, f.Store.Add(ctx, ref, store.Named), f.Store.SetTrouble(ctx, ref, hostile, 1), f.Store.SaveFindings(ctx, ref, []finding.Finding{found}, time.Now()))
 	}
-	change := store.Change{Repository: hostile, State: store.Held, Progress: store.Progress{Reason: hostile, Run: runKey, Others: []string{"javascript:x"}, Fix: &store.Fix{Offer: offerKey, Diff: p.Inputs.Diff, Title: hostile}}}
+	change := store.Change{Repository: hostile, State: store.Held, Progress: store.Progress{Reason: hostile, Run: runKey, Others: []string{"javascript:x"}, Fix: &store.Fix{Run: runKey, Offer: offerKey, Diff: p.Inputs.Diff, Title: hostile}}}
 	must(t, f.Store.SaveChange(ctx, &change), f.Store.Propose(ctx, "k", store.Lesson{Advice: store.Advice{Text: hostile}}), f.Store.Audit(ctx, store.Entry{Subject: hostile}),
 		f.Store.SaveHunt(ctx, hostile, store.Catch{Run: runKey, Bugs: []store.Bug{{ID: "b1", Title: hostile}}}, time.Now()))
 	access.Token, access.ViewerToken = secret.NewToken(operatorToken), secret.NewToken(viewerToken)
@@ -253,7 +253,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 	for _, address := range addresses {
 		answer := r.expect(http.StatusOK, "GET "+cmp.Or(address, "/"), bearer(operatorToken))
 		page := answer.Body.String()
-		if !strings.Contains(page, "&lt;marquee") || strings.ContainsAny(page, "\u202e\x1b") || strings.Contains(page, "the secret") || !strings.HasPrefix(answer.Header().Get("Content-Security-Policy"), "default-src 'none'") {
+		if !strings.Contains(page, "&lt;marquee") || strings.ContainsAny(page, "\u202e\U000e0041\x1b") || strings.Contains(page, "the secret") || !strings.HasPrefix(answer.Header().Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s lacks its text, or has some that it must not", address)
 		}
 		document, err := html.Parse(answer.Body)

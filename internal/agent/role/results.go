@@ -72,9 +72,9 @@ type Analysis struct {
 
 // Citation is a line of the source.
 type Citation struct {
-	File  string `json:"file"`
-	Line  int    `json:"line"`
-	Shows string `json:"shows"`
+	File  string `json:"file" yaml:"file"`
+	Line  int    `json:"line" yaml:"line"`
+	Shows string `json:"shows" yaml:"shows"`
 }
 
 // Grade is the grader's result.

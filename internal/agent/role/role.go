@@ -53,13 +53,14 @@ var (
 	Repairer   = load[Change]("repairer")
 	Mender     = load[Diagnosis]("mender")
 	Teacher    = load[Lessons]("teacher")
+	Hunter     = load[Incident]("hunter")
 )
 
 // All returns every role.
 func All() []Definition {
 	return []Definition{
 		Recon.Definition, Harness.Definition, Seeder.Definition, Finder.Definition, Judge.Definition, Reporter.Definition, Grader.Definition,
-		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, Mender.Definition, Teacher.Definition,
+		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, Mender.Definition, Teacher.Definition, Hunter.Definition,
 	}
 }
 

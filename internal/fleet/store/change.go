@@ -92,7 +92,8 @@ type Progress struct {
 
 // Fix sums up an offer.
 type Fix struct {
-	// Offer is its artifact, and Diff its diff's digest.
+	// Offer is its artifact, Run that of the run that proved it, and Diff its diff's digest.
+	Run   string `json:"run"`
 	Offer string `json:"offer"`
 	Diff  string `json:"diff"`
 	Title string `json:"title"`

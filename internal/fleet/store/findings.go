@@ -88,13 +88,14 @@ func (s *Store) openFindings(ctx context.Context, r Ref) (map[string]openFinding
 	return open, err
 }
 
-// saveFlaws goes in order, so that two workers cannot wait for each other.
+// saveFlaws only adds, since a flaw has other aliases in other ecosystems. It goes in order, so that two workers cannot wait for each other.
 func (s *Store) saveFlaws(ctx context.Context, flaws map[string]finding.Finding) error {
 	for _, flaw := range slices.Sorted(maps.Keys(flaws)) {
 		f := flaws[flaw]
 		names := " " + strings.ToUpper(plain(strings.Join(f.Names(), " "))) + " "
 		if err := s.exec(ctx, `INSERT INTO flaws (flaw, names, words) VALUES ($1, $2, $3)
-			ON CONFLICT (flaw) DO UPDATE SET names = excluded.names, words = excluded.words WHERE flaws.words <> excluded.words`,
+			ON CONFLICT (flaw) DO UPDATE SET names = flaws.names || excluded.names, words = flaws.words || excluded.words
+			WHERE REPLACE(flaws.words, excluded.words, '') = flaws.words`,
 			flaw, names, names+strings.ToUpper(plain(f.Package+" "+text.Shorten(f.Summary, 200)))); err != nil {
 			return err
 		}

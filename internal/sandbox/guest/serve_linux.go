@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/caulk-project/caulk/internal/egress/splice"
 	"github.com/caulk-project/caulk/internal/sandbox/guest/first"
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 	"github.com/caulk-project/caulk/internal/tree"
@@ -92,6 +94,9 @@ func (s *server) handle(stream net.Conn) {
 			_ = edits.WriteTar(stream) // the host sees a stream that was cut short
 		}
 		return
+	case wire.OpReach:
+		reach(stream, request.Port)
+		return
 	default:
 		reply = wire.ReplyTo(fmt.Errorf("unknown request %q", request.Op))
 	}
@@ -143,4 +148,14 @@ func collect(request wire.Request) (_ tree.Edits, err error) {
 		}
 	}
 	return edits, nil
+}
+
+func reach(stream net.Conn, port uint16) {
+	local, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
+	if err != nil {
+		local, err = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)})
+	}
+	if sent := wire.Send(stream, wire.ReplyTo(err)); err == nil && sent == nil {
+		splice.Join(context.Background(), stream, local)
+	}
 }

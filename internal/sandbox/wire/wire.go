@@ -59,13 +59,14 @@ func Connect(stream io.ReadWriteCloser, host bool) (*yamux.Session, error) {
 // Op is what a stream is for.
 type Op string
 
-// The host opens the first five, the guest the rest.
+// The host opens the first six, the guest the rest.
 const (
 	OpSetup   Op = "setup"
 	OpExec    Op = "exec"    // input follows; output frames and a Reply come back
 	OpKill    Op = "kill"    // ends the command with the same ID, and its process group
 	OpPut     Op = "put"     // a tar stream follows
 	OpCollect Op = "collect" // a Reply and a tar stream come back
+	OpReach   Op = "reach"   // after a Reply, the stream is a connection to Port on the guest's loopback
 	OpLookup  Op = "lookup"
 	OpDial    Op = "dial"  // after a Reply, the stream is the connection
 	OpProxy   Op = "proxy" // the stream is a connection to the host's HTTP proxy
@@ -97,6 +98,8 @@ type Request struct {
 	Sums map[string]string `json:"sums,omitempty"`
 	// Only limits the comparison to the files in Sums, and those in Args.
 	Only bool `json:"only,omitempty"`
+
+	Port uint16 `json:"port,omitempty"`
 
 	// Target is the name to look up, or the HOST:PORT to dial.
 	Target string `json:"target,omitempty"`

@@ -62,6 +62,9 @@ function refreshWhileLive() {
       const shown = document.getElementById("content");
       const fresh = request.responseXML?.getElementById("content");
       if (request.responseURL && new URL(request.responseURL).pathname === "/signin") return location.reload();
+      const read = shown?.querySelector("[data-diff]")?.getAttribute("data-diff");
+      // Nobody must come to approve one diff after reading another.
+      if (read && fresh && read !== fresh.querySelector("[data-diff]")?.getAttribute("data-diff")) return document.getElementById("outdated")?.removeAttribute("hidden");
       if (shown && fresh && request.status < 500) update(shown, fresh);
       refreshWhileLive();
     };

@@ -1,0 +1,189 @@
+package loghunt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/change"
+	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/replay"
+	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/tree"
+)
+
+// mostSiblings are replayed for each of an incident's clients.
+const mostSiblings = 25
+
+// prover climbs an incident's ladder for one claim.
+type prover struct {
+	*job
+	proof.Ladder
+	claim    proof.Claim
+	incident report.Incident
+
+	unpatched, patched replay.Build
+	changed            tree.Tree
+}
+
+func (j *job) verify(ctx context.Context, claim proof.Claim) (_ report.Verified, err error) {
+	v := &prover{job: j, claim: claim, Ladder: proof.Ladder{Record: j.dir, LogDir: j.dir.NextDir("verify"), Emit: j.emit}}
+	if v.incident, err = j.ledger.choose(claim.Bug); err != nil {
+		return report.Verified{}, err
+	}
+	defer func() { v.patched.Remove() }()
+	rungs := []func(context.Context) error{j.openIndex, v.prepare, v.vet, v.buildPatched, v.replay, v.runTests, v.compareTraffic}
+	if claim.Quick {
+		rungs = rungs[:len(rungs)-1]
+	}
+	for _, rung := range rungs {
+		if err := rung(ctx); err != nil {
+			return report.Verified{}, err
+		}
+	}
+	result := report.Verified{Run: j.dir.Path, Bug: v.incident.ID, Proof: v.Proof, OtherBugs: []report.Bug{}}
+	if claim.Quick {
+		return result, nil
+	} else if v.Proof.Verdict == proof.Proven {
+		diff, err := change.Diff(j.source, v.changed)
+		if err := errors.Join(err, j.dir.Write(v.file("patch.diff"), diff)); err != nil {
+			return result, err
+		}
+		result.Patch = j.dir.File(v.file("patch.diff"))
+	}
+	return result, errors.Join(j.dir.Write(v.file(proof.SubjectFile), []byte(v.incident.ID)), j.dir.Save(v.file("proof.json"), v.Proof))
+}
+
+func (v *prover) file(name string) string { return path.Join(v.LogDir, name) }
+
+// prepare also makes sure that the incident still shows, or any patch would pass.
+func (v *prover) prepare(ctx context.Context) (err error) {
+	if err := v.dir.Write(v.file("change.diff"), v.claim.Diff); err != nil {
+		return err
+	}
+	if v.unpatched, err = v.built(ctx); err != nil {
+		return err
+	}
+	first := v.incident.Replays[0]
+	if why, err := first.Confirm(ctx, v.unpatched, v.file("before")); err != nil {
+		return v.asInput(err)
+	} else if why != "" {
+		return fault.Input("the incident no longer shows on the unpatched application (%s), so no patch can be proven; make its seed give the same data each time", why)
+	}
+	digest, err := v.source.Digest()
+	engine, version := v.Manager.Engine(ctx, v.Isolation)
+	v.Proof.Inputs = proof.Inputs{
+		Source: digest, Diff: proof.DigestOf(v.claim.Diff), Root: v.unpatched.Spec.Root.String(), Limits: v.Limits.WithDefaults(),
+		Isolation: v.Isolation, WeakIsolation: v.IsWeak(), Tools: map[string]string{"caulk": v.Version, engine: version},
+	}
+	return err
+}
+
+// sourceFile is all that a model's patch may touch. A build would download what a manifest names.
+var sourceFile = regexp.MustCompile(`(?i)\.(py|[cm]?[jt]sx?|go|rb|php|java|kt|scala|cs|rs|c|cc|cpp|h|exs?|lua|pl|pm|html?|tmpl|j2|jinja2?|erb|ejs|hbs|vue)$`)
+
+func (v *prover) vet(ctx context.Context) error {
+	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
+		if v.changed, err = change.ApplyWithin(v.source, v.Scope, v.claim.Diff); err != nil {
+			return proof.Objectf("the diff is refused: %v", err), nil
+		}
+		objections, vetErr := change.Vet(v.source, v.changed, change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel})
+		edits, err := v.source.EditsTo(v.changed)
+		seeding := strings.FieldsFunc(strings.Join(v.app().Seed, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>='\"", r) })
+		for _, name := range edits.Paths() {
+			if slices.ContainsFunc(seeding, func(word string) bool { return name == path.Join(v.Scope, word) }) {
+				objections = append(objections, change.Objection{Path: name, Reason: "it seeds the data by which the proof judges"})
+			} else if v.claim.ByModel && (!sourceFile.MatchString(name) || !tree.Within(name, v.Scope) && name != v.incident.Fault.File) {
+				objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change only the application's source code"})
+			}
+		}
+		refusals, hookErr := v.Agency.Hook.Objections(ctx, v.dir.Path, v.claim.Diff)
+		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(vetErr, err, hookErr)
+	})
+}
+
+// orBroken makes an application that does not start the patch's fault.
+func orBroken(j proof.Judgement, err error) (proof.Judgement, error) {
+	if _, isBroken := errors.AsType[replay.Broken](err); isBroken {
+		return proof.Objectf("%v", err), nil
+	}
+	return j, err
+}
+
+func (v *prover) buildPatched(ctx context.Context) error {
+	return v.Climb(proof.Step{Name: proof.Build, Command: "caulk: build, seed and start the application"}, func(io.Writer) (_ proof.Judgement, err error) {
+		if v.patched, err = v.buildOf(ctx, v.changed, "patched", v.file("build")); err == nil {
+			err = v.patched.Serve(ctx, v.file("build"), func(replay.Copy) error { return nil })
+		}
+		return orBroken(proof.Judgement{Detail: "it starts"}, err)
+	})
+}
+
+// replay sends what confirmed the incident, all else that its clients sent there, and each of those spelt otherwise.
+func (v *prover) replay(ctx context.Context) error {
+	return v.Climb(proof.Step{Name: proof.Replay, Command: "caulk: replay the incident's requests"}, func(log io.Writer) (j proof.Judgement, _ error) {
+		var siblings []replay.Request
+		for _, client := range v.incident.Clients {
+			lines, err := v.index.RequestsOf(ctx, client, v.incident.Route, mostSiblings)
+			if err != nil {
+				return j, err
+			}
+			for _, l := range lines {
+				siblings = append(siblings, replay.Of(l))
+			}
+		}
+		sent := map[string]bool{}
+		for n, trial := range v.incident.Replays {
+			err := v.patched.Serve(ctx, v.file(fmt.Sprint("replay/", n+1)), func(c replay.Copy) error {
+				for _, logged := range append([]replay.Request{trial.Last()}, siblings...) {
+					for _, r := range append([]replay.Request{logged}, logged.Respelt()...) {
+						key := fmt.Sprint(trial.Effect, trial.Marker, r.User, r, r.Body)
+						if sent[key] || r.Check() != nil {
+							continue
+						}
+						sent[key] = true
+						seen, answer, err := trial.Try(c, log, trial.With(r))
+						if err != nil {
+							return err
+						} else if seen != "" {
+							j.Objections = append(j.Objections, fmt.Sprintf("%s still gets %s", text.Line(text.Shorten(r.String(), 300)), text.Line(seen)))
+						} else if r == trial.Last() && trial.Effect != role.Breaks && (answer.Status == 0 || answer.Status >= 500 && trial.Status < 500) {
+							j.Objections = append(j.Objections, fmt.Sprintf("%s now makes the server fail, and should be refused", text.Line(text.Shorten(r.String(), 300))))
+						}
+						if answer.Status == 0 {
+							j.Objections = append(j.Objections, "the application has stopped answering")
+							return nil
+						}
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return orBroken(j, err)
+			}
+		}
+		j.Detail = "no effect from " + text.Count(len(sent), "request") + ", logged or respelt"
+		return j, nil
+	})
+}
+
+func (v *prover) runTests(ctx context.Context) error {
+	if len(v.unpatched.Suite(proof.Test).Checks) == 0 {
+		v.NoTests()
+		return nil
+	}
+	return v.Compare(v.unpatched.Suite(proof.Services, proof.Test), func(isChanged bool, logDir string, work func(proof.Runner) error) error {
+		if isChanged {
+			return v.patched.Fresh(ctx, logDir, work)
+		}
+		return v.unpatched.Fresh(ctx, logDir, work)
+	})
+}
