@@ -109,9 +109,10 @@ func (a *app) resumeCommand() *cobra.Command {
 				pending.Apply = f.apply
 				return a.patch(ctx, dir, pending, f)
 			}
-			if dir.Manifest.Kind == hunt.Kind {
+			switch dir.Manifest.Kind {
+			case hunt.Kind:
 				return a.resumeHunt(ctx, cmd, dir, f, search)
-			} else if dir.Manifest.Kind == loghunt.Kind {
+			case loghunt.Kind:
 				return a.resumeLogs(ctx, cmd, dir, f, search.background)
 			}
 			if err := onlyForHunts(cmd, dir, "time", "jobs", "bisect", "novelty", "background"); err != nil {

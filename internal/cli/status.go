@@ -106,11 +106,12 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			t.Fix(*document.Result)
 			return
 		}
-		if document.Hunt != nil && len(document.Harnesses) > 0 {
+		switch {
+		case document.Hunt != nil && len(document.Harnesses) > 0:
 			t.Hunt(*document.Hunt)
-		} else if document.Logs != nil && len(document.Logs.Anomalies)+len(document.Logs.Incidents) > 0 {
+		case document.Logs != nil && len(document.Logs.Anomalies)+len(document.Logs.Incidents) > 0:
 			t.Logs(*document.Logs)
-		} else {
+		default:
 			for _, event := range document.Events {
 				printEvent(t, event)
 			}

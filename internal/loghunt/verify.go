@@ -151,11 +151,12 @@ func (v *prover) replay(ctx context.Context) error {
 						}
 						sent[key] = true
 						seen, answer, err := trial.Try(c, log, trial.With(r))
-						if err != nil {
+						switch {
+						case err != nil:
 							return err
-						} else if seen != "" {
+						case seen != "":
 							j.Objections = append(j.Objections, fmt.Sprintf("%s still gets %s", text.Line(text.Shorten(r.String(), 300)), text.Line(seen)))
-						} else if r == trial.Last() && trial.Effect != role.Breaks && (answer.Status == 0 || answer.Status >= 500 && trial.Status < 500) {
+						case r == trial.Last() && trial.Effect != role.Breaks && (answer.Status == 0 || answer.Status >= 500 && trial.Status < 500):
 							j.Objections = append(j.Objections, fmt.Sprintf("%s now makes the server fail, and should be refused", text.Line(text.Shorten(r.String(), 300))))
 						}
 						if answer.Status == 0 {

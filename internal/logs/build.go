@@ -151,8 +151,8 @@ func store(ctx context.Context, db *sql.DB, batches <-chan batch) error {
 		return err
 	}
 	row := "(?" + strings.Repeat(",?", columns-1) + ")"
-	many, manyErr := db.PrepareContext(ctx, "INSERT INTO lines VALUES "+row+strings.Repeat(","+row, rowsAtOnce-1))
-	one, oneErr := db.PrepareContext(ctx, "INSERT INTO lines VALUES "+row)
+	many, manyErr := db.PrepareContext(ctx, "INSERT INTO lines VALUES "+row+strings.Repeat(","+row, rowsAtOnce-1)) //nolint:gosec // only placeholders
+	one, oneErr := db.PrepareContext(ctx, "INSERT INTO lines VALUES "+row)                                         //nolint:gosec // likewise
 	unread, err := db.PrepareContext(ctx, "INSERT INTO unread VALUES (?,?,?,?)")
 	if err = errors.Join(manyErr, oneErr, err); err != nil {
 		return err

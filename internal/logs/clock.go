@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -89,6 +90,8 @@ func (c *cursor) month() int {
 	return i/3 + 1
 }
 
+var weekdays = strings.Fields("Mon Tue Wed Thu Fri Sat Sun")
+
 // timeAt reads the time at the start of s, as ISO 8601, Go, Python, nginx, Apache and syslog write it. The length is 0 if there is none.
 func (p *parser) timeAt(s string) (l Line, length int) {
 	c, year, month, day := cursor{text: s}, 0, 0, 0
@@ -100,7 +103,7 @@ func (p *parser) timeAt(s string) (l Line, length int) {
 	case isDigit(s[0]):
 		year, _, month, _, day = c.number(4), c.skip("-/"), c.number(2), c.skip("-/"), c.number(2)
 	default:
-		if s[3] == ' ' && strings.Contains("Mon Tue Wed Thu Fri Sat Sun ", s[:4]) {
+		if s[3] == ' ' && slices.Contains(weekdays, s[:3]) {
 			c.at = 4
 		}
 		if month, _ = c.month(), c.skip(" "); c.skip(" ") {

@@ -126,9 +126,10 @@ func withoutDash(s string) string {
 // cutQuoted ends at the first quote that no backslash escapes.
 func cutQuoted(s string) (inside, rest string) {
 	for i := 0; i < len(s); i++ {
-		if s[i] == '\\' {
+		switch s[i] {
+		case '\\':
 			i++
-		} else if s[i] == '"' {
+		case '"':
 			return s[:i], s[i+1:]
 		}
 	}

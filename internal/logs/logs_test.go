@@ -102,14 +102,14 @@ func index(t *testing.T, contents map[string]string, zones ...string) (Index, []
 	return x, files
 }
 
-func request(client, user, target string, status, size int) string {
-	return fmt.Sprintf("%s - %s [02/Mar/2026:10:00:00 +0000] \"GET %s HTTP/1.1\" %d %d\n", client, user, target, status, size)
+func request(client, target string, status, size int) string {
+	return fmt.Sprintf("%s - - [02/Mar/2026:10:00:00 +0000] \"GET %s HTTP/1.1\" %d %d\n", client, target, status, size)
 }
 
 func TestFilesAsTheyAreReallySaved(t *testing.T) {
-	clean := request("a", "-", "/", 200, 1) + "\nrubbish\n2026-03-02 12:00:00 ERROR failed\n  at a line of its trace"
+	clean := request("a", "/", 200, 1) + "\nrubbish\n2026-03-02 12:00:00 ERROR failed\n  at a line of its trace"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	many := zipped(strings.Repeat(request("a", "-", "/", 200, 1), 50_000))
+	many := zipped(strings.Repeat(request("a", "/", 200, 1), 50_000))
 	x, files := index(t, map[string]string{
 		"a-clean": clean, "a-windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "a-wide": wide, "a-zipped.1": zipped(clean), "a-truncated": strings.Repeat("\x00", 1<<20) + clean,
 		"a-long": strings.Replace(clean, "rubbish", strings.Repeat("x", 1<<20), 1), "b-cut.gz": many[:len(many)/2], "b-binary": "\x01\x00\x02\x00", "b-bomb.gz": zipped(strings.Repeat("\n", 64<<20)), ".hidden": "x",
@@ -132,7 +132,7 @@ func TestFilesAsTheyAreReallySaved(t *testing.T) {
 }
 
 func TestAQueryOnlyReads(t *testing.T) {
-	x, _ := index(t, map[string]string{"a": strings.Repeat(request("a", "-", "/", 200, 1), 5)})
+	x, _ := index(t, map[string]string{"a": strings.Repeat(request("a", "/", 200, 1), 5)})
 	other := filepath.Join(t.TempDir(), "other.db")
 	for _, query := range []string{"DELETE FROM lines", "ATTACH '" + other + "' AS o", "SELECT 1); ATTACH '" + other + "' AS o; SELECT (1", "VACUUM INTO '" + other + "'", "PRAGMA query_only = 0", "SELECT load_extension('x')", ""} {
 		if _, err := x.Query(t.Context(), query, 3); !fault.IsInput(err) {
@@ -164,14 +164,14 @@ func TestRoutes(t *testing.T) {
 func TestOneQuietRequestOutranksAllNoise(t *testing.T) {
 	var log strings.Builder
 	for n := range 40 {
-		log.WriteString(request(fmt.Sprint("user", n), "-", "/get?name=a", 200, 5000+n) + request(fmt.Sprint("user", n), "-", "/say?word=hello", 200, 100))
+		log.WriteString(request(fmt.Sprint("user", n), "/get?name=a", 200, 5000+n) + request(fmt.Sprint("user", n), "/say?word=hello", 200, 100))
 	}
 	for n := range 500 {
-		log.WriteString(request("scanner", "-", fmt.Sprint("/old", n), 404, 9) + request("scanner", "-", "/get?name=../../etc/passwd", 404, 9))
+		log.WriteString(request("scanner", fmt.Sprint("/old", n), 404, 9) + request("scanner", "/get?name=../../etc/passwd", 404, 9))
 	}
 	long := "/say?word=%27+OR+1%3D1--" + strings.Repeat("x", 80)
-	log.WriteString(request("echoed", "-", long, 200, 200) + request("quiet", "-", "/get?name=%252e%252e%252fkey", 200, 40))
-	log.WriteString(strings.Repeat(request("guesser", "-", "/in", 401, 9), 12) + request("guesser", "-", "/in", 200, 9))
+	log.WriteString(request("echoed", long, 200, 200) + request("quiet", "/get?name=%252e%252e%252fkey", 200, 40))
+	log.WriteString(strings.Repeat(request("guesser", "/in", 401, 9), 12) + request("guesser", "/in", 200, 9))
 	x, files := index(t, map[string]string{"access": log.String(), "app": "2026-03-02T05:00:00-05:00 WARN odd name"})
 	anomalies, err := x.Rank(t.Context(), files)
 	var got []string

@@ -79,7 +79,7 @@ func (r *reach) add(l Line) {
 	}
 }
 
-func breadthClass(count int) int { return bits.Len(uint(count)) } //nolint:gosec // a count
+func breadthClass(count int) int { return bits.Len(uint(count)) }
 
 // byClient passes on all requests, and calls done after each client's last.
 func (x Index) byClient(ctx context.Context, each func(Line), done func()) error {

@@ -30,7 +30,7 @@ func Serve(ctx context.Context, source *view.Source, version string, in io.Reade
 	addTools(server, source)
 	err := server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
 	if errors.Is(err, io.EOF) || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // that is how a client leaves
 	}
 	return err
 }

@@ -49,9 +49,10 @@ func (r Record) Transcript(id string, p Paging) (t Transcript, _ error) {
 	turns := make([]Turn, len(entries))
 	for i, e := range entries {
 		turn := Turn{Time: e.Time, Kind: e.Kind, System: e.System, Text: e.Text, Tokens: e.Spent.Tokens.Total(), Cost: e.Spent.Cost}
-		if e.Kind == agent.Replied {
+		switch e.Kind {
+		case agent.Replied:
 			turn.Text = e.Reply.Text
-		} else if e.Kind == agent.Answered {
+		case agent.Answered:
 			turn.Tool, turn.Input, turn.Text, turn.Failed = e.Call.Tool, text.Shorten(e.Call.Input, mostTurnRunes), e.Result.Text, e.Result.Failed
 		}
 		turn.Text = text.Shorten(turn.Text, mostTurnRunes)

@@ -53,7 +53,7 @@ func (s *server) sendDiff(w http.ResponseWriter, r *http.Request) error {
 	diff, err := s.source.ChangeDiff(r.Context(), id, r.FormValue("diff"))
 	if err == nil {
 		attach(w, fmt.Sprintf("change-%d.diff", id), "application/octet-stream")
-		_, _ = w.Write(diff) //nolint:gosec // an attachment
+		_, _ = w.Write(diff)
 	}
 	return err
 }

@@ -80,7 +80,7 @@ func (s *server) endOIDC(w http.ResponseWriter, r *http.Request) error {
 		s.askToSignIn(w, r, http.StatusForbidden, p.Name+" is neither an operator nor a viewer here. Ask whoever runs caulk.")
 	default:
 		s.door.open(w, r, p)
-		http.Redirect(w, r, ownPath(begun.Get("back")), http.StatusSeeOther) //nolint:gosec // ownPath keeps it here
+		http.Redirect(w, r, ownPath(begun.Get("back")), http.StatusSeeOther)
 	}
 	return nil
 }

@@ -117,7 +117,7 @@ func (s *server) render(w http.ResponseWriter, r *http.Request, status int, p pa
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = io.WriteString(w, html) //nolint:gosec // html/template has escaped it
+	_, _ = io.WriteString(w, html)
 }
 
 // Report writes a run as one file that loads nothing and has no script. Transcripts stay out of it.
