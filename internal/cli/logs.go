@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -177,6 +180,7 @@ func (a *app) logsQueryCommand() *cobra.Command {
 			return err
 		}
 		defer index.Close()
+		signal.Reset(os.Interrupt, syscall.SIGTERM) // the driver cannot stop between two rows, and nothing needs tidying
 		table, err := index.Query(ctx, args[1], int(limit))
 		if err != nil {
 			return err

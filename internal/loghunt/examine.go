@@ -26,6 +26,8 @@ const (
 	mostMoments  = 30
 	mostRequests = 10
 	mostRunes    = 3000
+	// mostSiblings are replayed for each of an incident's clients.
+	mostSiblings = 25
 )
 
 // objection is why a claim is rejected.
@@ -154,13 +156,16 @@ func (j *job) checkEffect(ctx context.Context, claim role.Incident, i *report.In
 	if err != nil {
 		return err
 	}
-	if i.Status, i.Reason = report.Unconfirmed, "caulk.yaml has no `app` to replay it on"; j.app() != nil {
+	if i.Status, i.Reason = report.Unconfirmed, "caulk.yaml had no `app` to replay it on when this run began; add one, and hunt again"; j.app() != nil {
 		b, err := j.built(ctx)
 		if err != nil {
 			return err
 		}
 		if why, err := trial.Confirm(ctx, b, j.dir.NextDir(replaysDir)); err != nil || why != "" {
 			return cmp.Or[error](j.asInput(err), objection(why))
+		}
+		if err := j.checkClients(ctx, b, trial, i); err != nil {
+			return err
 		}
 		i.Status, i.Reason, i.Replays = report.Confirmed, "", []replay.Trial{trial}
 		i.Severity = map[string]finding.Severity{role.Discloses: finding.High, role.Reflects: finding.Medium, role.Breaks: finding.Low}[trial.Effect]
@@ -174,6 +179,47 @@ func (j *job) checkEffect(ctx context.Context, claim role.Incident, i *report.In
 	}
 	for _, step := range claim.Response[:min(len(claim.Response), 5)] {
 		i.Response = append(i.Response, "Its finder suggests, unchecked: "+text.Line(words(step, 300)))
+	}
+	return nil
+}
+
+// requestsOf returns a client's different requests on a route that can be replayed.
+func (j *job) requestsOf(ctx context.Context, client, route string) (requests []replay.Request, _ error) {
+	lines, err := j.index.RequestsOf(ctx, client, route, mostSiblings)
+	for _, l := range lines {
+		if r := replay.Of(l); r.Check() == nil {
+			requests = append(requests, r)
+		}
+	}
+	return requests, err
+}
+
+// checkClients keeps anybody from being blamed for another's request. One who only sent an earlier request of the trial is left out.
+func (j *job) checkClients(ctx context.Context, b replay.Build, trial replay.Trial, i *report.Incident) error {
+	var senders []string
+	for _, r := range trial.Requests {
+		l, err := j.cited(ctx, r.Line)
+		if err != nil {
+			return err
+		}
+		senders = append(senders, l.Client)
+	}
+	for _, client := range slices.Clone(i.Clients) {
+		if client == senders[len(senders)-1] {
+			continue
+		}
+		own, err := j.requestsOf(ctx, client, i.Route)
+		if err != nil {
+			return err
+		}
+		switch works, err := trial.WorksWithAny(ctx, b, j.dir.NextDir(replaysDir), own); {
+		case err != nil:
+			return j.asInput(err)
+		case !works && !slices.Contains(senders, client):
+			return objectf("no request of %.100q on %s has that effect; leave it out of this claim", client, i.Route)
+		case !works:
+			i.Clients = slices.DeleteFunc(i.Clients, func(c string) bool { return c == client })
+		}
 	}
 	return nil
 }

@@ -3,14 +3,12 @@ package loghunt
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/proof"
@@ -19,9 +17,6 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
-
-// mostSiblings are replayed for each of an incident's clients.
-const mostSiblings = 25
 
 // prover climbs an incident's ladder for one claim.
 type prover struct {
@@ -124,55 +119,6 @@ func (v *prover) buildPatched(ctx context.Context) error {
 			err = v.patched.Serve(ctx, v.file("build"), func(replay.Copy) error { return nil })
 		}
 		return orBroken(proof.Judgement{Detail: "it starts"}, err)
-	})
-}
-
-// replay sends what confirmed the incident, all else that its clients sent there, and each of those spelt otherwise.
-func (v *prover) replay(ctx context.Context) error {
-	return v.Climb(proof.Step{Name: proof.Replay, Command: "caulk: replay the incident's requests"}, func(log io.Writer) (j proof.Judgement, _ error) {
-		var siblings []replay.Request
-		for _, client := range v.incident.Clients {
-			lines, err := v.index.RequestsOf(ctx, client, v.incident.Route, mostSiblings)
-			if err != nil {
-				return j, err
-			}
-			for _, l := range lines {
-				siblings = append(siblings, replay.Of(l))
-			}
-		}
-		sent := map[string]bool{}
-		for n, trial := range v.incident.Replays {
-			err := v.patched.Serve(ctx, v.file(fmt.Sprint("replay/", n+1)), func(c replay.Copy) error {
-				for _, logged := range append([]replay.Request{trial.Last()}, siblings...) {
-					for _, r := range append([]replay.Request{logged}, logged.Respelt()...) {
-						key := fmt.Sprint(trial.Effect, trial.Marker, r.User, r, r.Body)
-						if sent[key] || r.Check() != nil {
-							continue
-						}
-						sent[key] = true
-						seen, answer, err := trial.Try(c, log, trial.With(r))
-						switch {
-						case err != nil:
-							return err
-						case seen != "":
-							j.Objections = append(j.Objections, fmt.Sprintf("%s still gets %s", text.Line(text.Shorten(r.String(), 300)), text.Line(seen)))
-						case r == trial.Last() && trial.Effect != role.Breaks && (answer.Status == 0 || answer.Status >= 500 && trial.Status < 500):
-							j.Objections = append(j.Objections, fmt.Sprintf("%s now makes the server fail, and should be refused", text.Line(text.Shorten(r.String(), 300))))
-						}
-						if answer.Status == 0 {
-							j.Objections = append(j.Objections, "the application has stopped answering")
-							return nil
-						}
-					}
-				}
-				return nil
-			})
-			if err != nil {
-				return orBroken(j, err)
-			}
-		}
-		j.Detail = "no effect from " + text.Count(len(sent), "request") + ", logged or respelt"
-		return j, nil
 	})
 }
 

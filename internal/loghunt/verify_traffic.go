@@ -74,7 +74,7 @@ func (v *prover) compareTraffic(ctx context.Context) error {
 			if compared++; was != again[n] {
 				byStatus++
 			}
-			if l.Route == v.incident.Route && was.status/100 == l.Status/100 {
+			if logs.Covers(v.incident.Route, l.Route) && was.status/100 == l.Status/100 {
 				onRoute++
 			}
 			if is.status != was.status {

@@ -138,16 +138,18 @@ func widened(first, last, t time.Time) (_, _ time.Time) {
 }
 
 // Ordinary returns a fixed sample of the successful reads that show no sign of attack and come from none of some clients: up to most
-// on one route, and as many spread over the others.
+// that one route covers, and as many spread over the others. Clients take turns, so that a loud one crowds out nobody.
 func (x Index) Ordinary(ctx context.Context, route string, most int, without map[string]bool) (sample []Line, _ error) {
-	const spare = 4
+	const spare, shuffled = 4, "id % 4294967296 * 48271 % 65537, id"
 	candidates, err := x.lines(ctx, `WHERE id IN (SELECT id FROM (
-		SELECT id, route, ROW_NUMBER() OVER (PARTITION BY route ORDER BY id % 4294967296 * 48271 % 65537, id) AS turn FROM lines WHERE method IN ('GET', 'HEAD') AND status BETWEEN 200 AND 304
-	) WHERE route <> ?1 OR turn <= ?2 ORDER BY route <> ?1, turn LIMIT 2 * ?2) ORDER BY id % 4294967296 * 48271 % 65537, id`, route, spare*most)
+		SELECT id, is_covered, ROW_NUMBER() OVER (PARTITION BY IIF(is_covered, '', route) ORDER BY own, `+shuffled+`) AS turn FROM (
+			SELECT id, route, route = ?1 OR ?1 LIKE '%*' AND INSTR(route, RTRIM(?1, '*')) = 1 AS is_covered, ROW_NUMBER() OVER (PARTITION BY route, client ORDER BY `+shuffled+`) AS own
+			FROM lines WHERE method IN ('GET', 'HEAD') AND status BETWEEN 200 AND 304)
+	) WHERE NOT is_covered OR turn <= ?2 ORDER BY NOT is_covered, turn LIMIT 2 * ?2) ORDER BY `+shuffled, route, spare*most)
 	taken, seen := map[bool]int{}, map[[2]string]bool{}
 	for _, l := range candidates {
-		if key := [2]string{l.User, l.Target}; taken[l.Route == route] < most && !seen[key] && !without[l.Client] && l.Sign() == "" {
-			taken[l.Route == route]++
+		if key, isCovered := [2]string{l.User, l.Target}, Covers(route, l.Route); taken[isCovered] < most && !seen[key] && !without[l.Client] && l.Sign() == "" {
+			taken[isCovered]++
 			seen[key], sample = true, append(sample, l)
 		}
 	}

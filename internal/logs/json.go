@@ -73,7 +73,7 @@ func (j *jsonFields) gather(prefix string, object gjson.Result, depth int) {
 }
 
 func (p *parser) parseJSON(text string) (l Line, problem string) {
-	if strings.Count(text, "[")+strings.Count(text, "{") > 10_000 || !gjson.Valid(text) {
+	if !gjson.Valid(text) {
 		return l, "it is not whole JSON"
 	}
 	var j jsonFields

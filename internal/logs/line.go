@@ -50,19 +50,21 @@ type parser struct {
 func (p *parser) parse(text string) (Line, string) {
 	l, problem := p.parseAlone(text)
 	switch {
-	case problem == "" && l.Status == 0 && text[0] != '{':
+	case problem == "" && l.Status == 0 && !isJSON(text):
 		p.last = l
 	case problem == "":
 		p.last = Line{}
-	case !p.last.Time.IsZero() && !strings.Contains(text, `] "`): // a stack trace, say
+	case !p.last.Time.IsZero() && !strings.Contains(text, `] "`) && !strings.HasPrefix(text, `{"`): // a stack trace, say
 		l, problem = Line{Time: p.last.Time, Level: p.last.Level, isLocal: p.last.isLocal}, ""
 	}
 	l.Text = text
 	return l, problem
 }
 
+func isJSON(text string) bool { return strings.HasPrefix(strings.TrimLeft(text, " \t"), "{") }
+
 func (p *parser) parseAlone(text string) (Line, string) {
-	if text[0] == '{' {
+	if isJSON(text) {
 		return p.parseJSON(text)
 	}
 	if l, isRequest := p.parseAccess(text); isRequest {
@@ -83,9 +85,12 @@ func (p *parser) parseAlone(text string) (Line, string) {
 	return Line{}, "it is no request, and has no time near its start"
 }
 
-// parseAccess reads `[VHOST] CLIENT IDENT USER [TIME] "REQUEST" STATUS BYTES ["REFERRER" "AGENT" ["FORWARDED-FOR"]]`.
+// parseAccess reads `[PREFIX] CLIENT IDENT USER [TIME] "REQUEST" STATUS BYTES ["REFERRER" "AGENT" ["FORWARDED-FOR"]]`.
 func (p *parser) parseAccess(text string) (l Line, _ bool) {
 	head, rest, found := strings.Cut(text, `] "`)
+	if strings.HasPrefix(head, "[") { // Django names no client
+		head = " " + head
+	}
 	open := strings.LastIndex(head, " [")
 	if !found || open < 0 {
 		return l, false
@@ -98,10 +103,7 @@ func (p *parser) parseAccess(text string) (l Line, _ bool) {
 		return l, false
 	}
 	l.Bytes, _ = strconv.ParseInt(size, 10, 64)
-	client, who, _ := strings.Cut(head[:open], " ")
-	if next, after, _ := strings.Cut(who, " "); next != "-" && addressIn(next) != "" {
-		client, who = next, after
-	}
+	client, who, _ := strings.Cut(withoutPrefix(head[:open]), " ")
 	_, l.User, _ = strings.Cut(who, " ")
 	l.Method, l.Target = splitRequest(unescaped(request))
 	forwarded := ""
@@ -114,6 +116,18 @@ func (p *parser) parseAccess(text string) (l Line, _ bool) {
 	}
 	l.Client, l.User = clientOf(client, forwarded), withoutDash(unescaped(l.User))
 	return l, true
+}
+
+// withoutPrefix drops a virtual host, or what syslog, Compose or Kubernetes put first. It stops at the first client, since a user's name can hold another.
+func withoutPrefix(head string) string {
+	for rest := head; rest != ""; {
+		word, after, _ := strings.Cut(rest, " ")
+		if strings.HasPrefix(after, "- ") && (rest == head || addressIn(word) != "") {
+			return rest
+		}
+		rest = after
+	}
+	return head
 }
 
 func withoutDash(s string) string {

@@ -28,6 +28,10 @@ var formats = map[string]string{
 	`{"time_local":"02/Mar/2026:10:00:00 +0000","remote_addr":"192.0.2.1","remote_user":"-","request":"GET /n HTTP/2.0","status":"200"}`:              "10:00:00.000 192.0.2.1 GET /n 200 0",
 	`{"@timestamp":"2026-03-02T11:00:00+01:00","url":{"path":"/e","query":"a=b"},"http":{"request":{"method":"get"},"response":{"status_code":500}}}`: "10:00:00.000 GET /e?a=b 500 0",
 	`{"log":"192.0.2.1 - - [02/Mar/2026:10:00:00 +0000] \"GET /d HTTP/1.1\" 200 7\n","time":"2026-03-02T10:00:01Z"}`:                                  "10:00:00.000 192.0.2.1 GET /d 200 7",
+	`web-1  | 192.0.2.1 - x 192.0.2.9 - - [02/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 1`:                                                        "10:00:00.000 192.0.2.1 x 192.0.2.9 - - GET / 200 1",
+	`Mar  2 10:00:01 host nginx[12]: 192.0.2.1 - - [02/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 1`:                                               "10:00:00.000 192.0.2.1 GET / 200 1",
+	`[02/Mar/2026 10:00:00] "GET /django HTTP/1.1" 200 13`:                                                                                            "08:00:00.000 GET /django 200 13",
+	` {"time":"2026-03-02T10:00:00Z","request":"GET /i HTTP/1.1","status":200}`:                                                                       "10:00:00.000 GET /i 200 0",
 	`{"level":50,"time":1772445600000,"msg":"lost"}`:                                                                                                  "10:00:00.000 0 0 error",
 	`2026-03-02 10:00:00,120 WARNING -5 left`:                                                                                                         "08:00:00.120 0 0 warning",
 	`2026-03-02 10:00:00 EST LOG: a line`:                                                                                                             "15:00:00.000 0 0",
@@ -180,5 +184,31 @@ func TestOneQuietRequestOutranksAllNoise(t *testing.T) {
 	}
 	if err != nil || strings.Join(got, " ") != "quiet guesser echoed scanner" || len(anomalies[0].Lines) != 2 || anomalies[0].Lines[1].File != "app" {
 		t.Errorf("got %+v, %v", anomalies, err)
+	}
+}
+
+func TestSameHandler(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"/api/find?q=%27", "/api/find?q=a"}: true, {"/files/../key", "/files/a.txt"}: true, {"/orders/12/", "/orders/7"}: true,
+		{"/api/stats", "/api/users"}: false, {"/find?q=%27", "/find/x"}: false, {"/a/b", "/a"}: false,
+	} {
+		if SameHandler(pair[0], pair[1]) != want {
+			t.Errorf("%v: want %v", pair, want)
+		}
+	}
+}
+
+func TestAnAttackInThePathIsHeldAgainstTheFilesBesideIt(t *testing.T) {
+	var log strings.Builder
+	for n := range 20 {
+		log.WriteString(request(fmt.Sprint("user", n), fmt.Sprintf("/files/%c.txt", 'a'+n), 200, 500))
+	}
+	x, files := index(t, map[string]string{"a": log.String() + strings.Repeat(request("loud", "/files/../key", 200, 90_000), 2000)})
+	anomalies, err := x.Rank(t.Context(), files)
+	if err != nil || anomalies[0].Score < attackPaid.weight {
+		t.Fatalf("got %+v, %v", anomalies, err)
+	}
+	if sample, err := x.Ordinary(t.Context(), anomalies[0].Route, 10, map[string]bool{"loud": true}); len(sample) != 10 {
+		t.Errorf("got %d ordinary requests, %v", len(sample), err)
 	}
 }

@@ -51,6 +51,10 @@ func traitsOf(l Line, each func(trait)) {
 	case l.Succeeded():
 		each(trait{route: l.Route, kind: served})
 		each(trait{route: l.Route, kind: size, class: sizeClass(l.Bytes)})
+		if open := besides(l.Route); open != "" {
+			each(trait{route: open})
+			each(trait{route: open, kind: size, class: sizeClass(l.Bytes)})
+		}
 		_, query, _ := strings.Cut(l.Target, "?")
 		for pair := range strings.FieldsFuncSeq(query, func(c rune) bool { return c == '&' }) {
 			name, _, _ := strings.Cut(pair, "=")
@@ -74,6 +78,7 @@ func (r *reach) add(l Line) {
 		r.seen, r.counts = map[[3]string]bool{}, map[[2]string]int{}
 	}
 	if key := [3]string{l.Route, l.User, l.Target[:min(len(l.Target), 200)]}; l.Succeeded() && !r.seen[key] && len(r.seen) < 10*mostTraitsOfClient {
+		key[2] = strings.Clone(key[2])
 		r.seen[key] = true
 		r.counts[[2]string{l.Route, l.User}]++
 	}
@@ -101,6 +106,7 @@ func (x Index) profile(ctx context.Context, hours hourly) (profile, error) {
 	p, own, reached := profile{clients: map[trait]int{}}, map[trait]bool{}, reach{}
 	note := func(t trait) {
 		if _, isKnown := p.clients[t]; !own[t] && len(own) < mostTraitsOfClient && (isKnown || len(p.clients) < mostTraits) {
+			t.name = strings.Clone(t.name) // or it keeps its whole target alive
 			own[t] = true
 			p.clients[t]++
 		}

@@ -43,6 +43,9 @@ type Source struct {
 func Find(paths, zones []string) (sources []Source, _ error) {
 	taken := map[string]bool{}
 	for _, top := range paths {
+		if info, err := os.Stat(top); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return nil, fault.Input("--logs: %s is a pipe or a device, which a resumed run could not read again; save it to a file", top)
+		}
 		root, err := filepath.EvalSymlinks(top)
 		if err == nil {
 			root, err = filepath.Abs(root)

@@ -76,3 +76,35 @@ func isPlainPart(part string) bool {
 func isWordly(c rune) bool {
 	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '-' || c == '_' || c == '.'
 }
+
+// Covers reports whether other is the route, or is one that its varying end stands for.
+func Covers(route, other string) bool {
+	start, isOpen := strings.CutSuffix(route, anyPart)
+	return other == route || isOpen && strings.HasPrefix(other, start)
+}
+
+// besides returns the route that an odd name in place of this one's last would get, or "" at the top.
+func besides(route string) string {
+	if end := strings.LastIndexByte(route, '/'); end > 0 && !strings.HasSuffix(route, anyPart) {
+		return route[:end+1] + anyPart
+	}
+	return ""
+}
+
+// SameHandler reports whether a harmless target has the path of another, but for ids and from the first odd part on.
+func SameHandler(other, harmless string) bool {
+	parts := func(target string) []string {
+		path, _, _ := strings.Cut(target, "?")
+		return strings.FieldsFunc(path, func(c rune) bool { return c == '/' })
+	}
+	own := parts(harmless)
+	for i, part := range parts(other) {
+		if !isPlainPart(part) {
+			return true
+		} else if len(own) == 0 || part != own[0] && (i == 0 || !looksLikeID(part) || !looksLikeID(own[0])) {
+			return false
+		}
+		own = own[1:]
+	}
+	return len(own) == 0
+}

@@ -3,13 +3,11 @@ package replay
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"html"
 	"io"
 	"net/http"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,16 +58,16 @@ func (t Trial) Check(app *config.App) error {
 		}
 	}
 	last := t.Last()
-	switch isOdd := func(r Request) bool { return logs.Line{Target: r.Target, Body: r.Body}.Sign() != "" }; {
-	case isOdd(t.Control) || t.Control.Target == last.Target && last.Body == "":
+	switch {
+	case t.Control.isOdd() || t.Control.Target == last.Target && last.Body == "":
 		return errors.New("the control must be a harmless request")
-	case firstPart(t.Control.Target) != firstPart(last.Target) && !isOdd(Request{Target: "/" + firstPart(last.Target) + "/"}):
-		return errors.New("the control must go to the same handler, so its path must begin as the last request's does")
+	case !logs.SameHandler(last.Target, t.Control.Target) && (!t.byPrivate(app) || firstPart(t.Control.Target) != firstPart(last.Target)):
+		return errors.New("the control must go to the same handler, so it must have the last request's path, but for ids and odd parts")
 	case t.Effect == role.Breaks && last.Logged < 500, t.Effect == role.Discloses && last.Logged/100 == 4:
 		return fmt.Errorf("the log has the status %d for %s, so it did not have that effect then", last.Logged, last.Line)
 	case t.Effect == role.Reflects && (!markup.MatchString(t.Marker) || !strings.Contains(sentIn(t.Requests), strings.ToLower(t.Marker))):
 		return errors.New("for reflects, the marker must be a tag that one of the requests holds")
-	case t.Effect == role.Discloses && !t.byPrivate(app) && (!isOdd(last) || len(t.tellingWords()) == 0):
+	case t.byMarker(app) && (!last.isOdd() || len(t.tellingWords()) == 0):
 		return errors.New("the settings name no app.private, so discloses needs a request that looks like an attack, and a marker with a word of six letters that no request holds")
 	}
 	return nil
@@ -83,7 +81,12 @@ func sentIn(requests []Request) string {
 	return strings.ToLower(sent.String())
 }
 
-func (t Trial) byPrivate(app *config.App) bool { return app != nil && len(app.Private) > 0 }
+// A disclosure is judged by the settings' private data, or else by the claimant's marker.
+func (t Trial) byPrivate(app *config.App) bool {
+	return t.Effect == role.Discloses && app != nil && len(app.Private) > 0
+}
+
+func (t Trial) byMarker(app *config.App) bool { return t.Effect == role.Discloses && !t.byPrivate(app) }
 
 var word = regexp.MustCompile(`[\pL\d]{6,}`)
 
@@ -105,13 +108,38 @@ func (t Trial) shownIn(app *config.App, requests []Request, a Answer) string {
 		return fmt.Sprint("the status ", a.Status)
 	case t.Effect == role.Breaks, t.Effect == role.Reflects && !strings.Contains(strings.ToLower(cmp.Or(a.Header.Get("Content-Type"), "html")), "html"):
 		return ""
-	case t.Effect == role.Discloses && t.byPrivate(app):
+	case t.byPrivate(app):
 		return privateIn(app, requests, a)
 	case bytes.Contains(a.Body, []byte(t.Marker)):
 		return t.Marker
+	case t.Effect == role.Reflects:
+		return ownMarkupIn(requests[len(requests)-1], a)
 	}
 	return ""
 }
+
+// ownMarkupIn looks for a request's values from their first tag on. A short one could be the page's own.
+func ownMarkupIn(r Request, a Answer) string {
+	const shortest = 12
+	for value := range strings.SplitSeq(r.Target+"&"+r.Body, "&") {
+		value = logs.Decoded(value)
+		if at := markup.FindStringIndex(value); at != nil && len(value)-at[0] >= shortest && bytes.Contains(a.Body, []byte(value[at[0]:])) {
+			return text.Shorten(value[at[0]:], 200)
+		}
+	}
+	return ""
+}
+
+// isUnnamed reports whether the last request may be signed in, as somebody whom the log does not name.
+func isUnnamed(app *config.App, requests []Request) bool {
+	signsIn := len(requests) > 1
+	for name, value := range app.Headers {
+		signsIn = signsIn || credential.MatchString(name) && !strings.Contains(value, "{user}")
+	}
+	return signsIn && requests[len(requests)-1].User == ""
+}
+
+var credential = regexp.MustCompile(`(?i)auth|cookie|key|session|token|user`)
 
 func privateIn(app *config.App, requests []Request, a Answer) string {
 	user, sent := requests[len(requests)-1].User, sentIn(requests)
@@ -125,6 +153,9 @@ func privateIn(app *config.App, requests []Request, a Answer) string {
 			continue // the settings were checked when they were read
 		}
 		owner := compiled.SubexpIndex("user")
+		if owner >= 0 && isUnnamed(app, requests) {
+			continue // it could be their own
+		}
 		for _, match := range compiled.FindAllSubmatch(a.Body, -1) {
 			if (owner < 0 || string(match[owner]) != user) && !strings.Contains(sent, strings.ToLower(string(match[0]))) {
 				return text.Shorten(string(match[0]), 200)
@@ -144,51 +175,4 @@ func (t Trial) Try(c Copy, log io.Writer, requests []Request) (string, Answer, e
 	fmt.Fprintf(log, "> %s\n< %d, %s%s\n", text.Line(text.Shorten(strings.TrimSpace(last.String()+" "+last.Line), 500)), answer.Status, text.Count(len(answer.Body), "byte"),
 		map[bool]string{true: ", with " + text.Line(seen)}[seen != ""])
 	return seen, answer, nil
-}
-
-// neutral is the last request with a harmless word for each of its values. What its answer has too is only how the application says no.
-func (t Trial) neutral() Request {
-	r := t.Last()
-	path, query, hasQuery := strings.Cut(r.Target, "?")
-	if r.Line, r.Body = "", ""; !hasQuery {
-		r.Target = "/" + firstPart(t.Control.Target) + "/caulk"
-		return r
-	}
-	r.Target = path + "?" + regexp.MustCompile(`=[^&]*`).ReplaceAllString(query, "=caulk")
-	return r
-}
-
-// Confirm runs the control and the requests, each on a fresh copy. It returns why they do not show the effect, or "".
-func (t *Trial) Confirm(ctx context.Context, b Build, logDir string) (objection string, _ error) {
-	log, err := b.Record.CreateLog(path.Join(logDir, "replay.log"))
-	if err != nil {
-		return "", err
-	}
-	defer log.Close()
-	err = b.Serve(ctx, path.Join(logDir, "control"), func(c Copy) error {
-		seen, answer, err := t.Try(c, log, t.With(t.Control))
-		if t.ControlStatus = answer.Status; seen != "" || answer.Status == 0 {
-			objection = "the control, which is harmless, gets " + cmp.Or(seen, "no answer") + " too"
-		} else if t.Effect == role.Discloses && !t.byPrivate(c.app) && err == nil {
-			_, answer, err = t.Try(c, log, t.With(t.neutral()))
-			if !slices.ContainsFunc(t.tellingWords(), func(w string) bool { return !bytes.Contains(answer.Body, []byte(w)) }) {
-				objection = "the same request with a harmless word in place of its values gets the marker too"
-			}
-		}
-		return err
-	})
-	if err != nil || objection != "" {
-		return objection, err
-	}
-	err = b.Serve(ctx, path.Join(logDir, "requests"), func(c Copy) error {
-		seen, answer, err := t.Try(c, log, t.Requests)
-		switch t.Seen, t.Status = seen, answer.Status; {
-		case seen == "":
-			objection = fmt.Sprintf("the replay does not have that effect; its answer has the status %d, and begins %q", answer.Status, text.Shorten(string(answer.Body[:min(len(answer.Body), 1200)]), 300))
-		case t.Effect != role.Breaks && answer.Status/100 != t.Last().Logged/100:
-			objection = fmt.Sprintf("the replay gets the status %d, and the log has %d, so the log does not show that it worked then", answer.Status, t.Last().Logged)
-		}
-		return err
-	})
-	return objection, err
 }

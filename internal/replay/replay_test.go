@@ -41,6 +41,7 @@ func TestWhatCountsAsAnEffect(t *testing.T) {
 		"the system's":         {role.Discloses, "boss", "/", Answer{Body: []byte("root:x:0:0:root")}, "root:x:0:0:"},
 		"an echo":              {role.Discloses, "ann", "/?q=%4bEY-1", Answer{Body: []byte("no KEY-1")}, ""},
 		"markup in a page":     {role.Reflects, "", "/", Answer{Header: page, Body: []byte("<b>")}, "<b>"},
+		"another's markup":     {role.Reflects, "", "/?q=a%3Csvg+onload%3Dx%3E&b=c", Answer{Header: page, Body: []byte("a<svg onload=x>")}, "<svg onload=x>"},
 		"markup in data":       {role.Reflects, "", "/", Answer{Header: data, Body: []byte("<b>")}, ""},
 		"a refusal":            {role.Breaks, "", "/", Answer{Status: 400}, ""},
 		"the server's failure": {role.Breaks, "", "/", Answer{Status: 502}, "the status 502"},
@@ -68,5 +69,12 @@ func TestATrialThatCouldShowNothingIsRefused(t *testing.T) {
 		if err := trial.Check(&config.App{}); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
+	}
+}
+
+func TestDataIsNobodyElsesIfTheSignedInUserIsUnknown(t *testing.T) {
+	app, own := &config.App{Private: []string{`OWN-(?P<user>\w+)`}}, Answer{Body: []byte("OWN-ann")}
+	if anonymous, signedIn := privateIn(app, []Request{{}}, own), privateIn(app, []Request{{Target: "/login"}, {}}, own); anonymous == "" || signedIn != "" {
+		t.Errorf("got %q and %q", anonymous, signedIn)
 	}
 }

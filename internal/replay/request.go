@@ -46,6 +46,8 @@ func Of(l logs.Line) Request {
 
 func (r Request) String() string { return r.Method + " " + r.Target }
 
+func (r Request) isOdd() bool { return logs.Line{Target: r.Target, Body: r.Body}.Sign() != "" }
+
 // Check refuses what is not a request for a path.
 func (r Request) Check() error {
 	if !logs.IsMethod(r.Method) || r.Method == http.MethodConnect || !strings.HasPrefix(r.Target, "/") || !httpguts.ValidHeaderFieldValue(r.User) {

@@ -117,6 +117,9 @@ func (l Logs) Steps() (steps []string) {
 // Gaps say what of the logs is missing or may be misplaced in time.
 func (l Logs) Gaps() (gaps []string) {
 	var zoneless []string
+	if len(l.Files) > 0 && !slices.ContainsFunc(l.Files, func(f logs.File) bool { return f.Requests > 0 }) {
+		gaps = append(gaps, "No line was read as a request, so no client could be judged; add the access logs, in the common, combined or JSON format")
+	}
 	for _, f := range l.Files {
 		if f.Problem != "" {
 			gaps = append(gaps, fmt.Sprintf("%s was not read to its end: %s", f.Name, f.Problem))
