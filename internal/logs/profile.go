@@ -86,10 +86,10 @@ func (r *reach) add(l Line) {
 
 func breadthClass(count int) int { return bits.Len(uint(count)) }
 
-// byClient passes on all requests, and calls done after each client's last.
+// byClient passes on all requests, and calls done after each client's last. Sorting is quicker than the index, which reads a page for each row.
 func (x Index) byClient(ctx context.Context, each func(Line), done func()) error {
 	client := ""
-	for l, err := range x.each(ctx, false, `INDEXED BY by_client WHERE status > 0 ORDER BY client, id`) {
+	for l, err := range x.each(ctx, false, `NOT INDEXED WHERE status > 0 ORDER BY client, id`) {
 		if err != nil {
 			return err
 		} else if l.Client != client {
