@@ -116,7 +116,7 @@ func TestFilesAsTheyAreReallySaved(t *testing.T) {
 	many := zipped(strings.Repeat(request("a", "/", 200, 1), 50_000))
 	x, files := index(t, map[string]string{
 		"a-clean": clean, "a-windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "a-wide": wide, "a-zipped.1": zipped(clean), "a-truncated": strings.Repeat("\x00", 1<<20) + clean,
-		"a-long": strings.Replace(clean, "rubbish", strings.Repeat("x", 1<<20), 1), "b-cut.gz": many[:len(many)/2], "b-binary": "\x01\x00\x02\x00", "b-bomb.gz": zipped(strings.Repeat("\n", 64<<20)), ".hidden": "x",
+		"a-long": strings.Replace(clean, "rubbish", strings.Repeat("x", 1<<20), 1), "b-cut.gz": many[:len(many)/2], "b-cr": strings.ReplaceAll(clean, "\n", "\r"), "b-binary": "\x01\x00\x02\x00", "b-bomb.gz": zipped(strings.Repeat("\n", 64<<20)), ".hidden": "x",
 	}, "+05:00", "A-*=Europe/Berlin")
 	for _, f := range files {
 		trace, _, err := x.Cited(t.Context(), files, f.Name+":5")
@@ -129,7 +129,7 @@ func TestFilesAsTheyAreReallySaved(t *testing.T) {
 		}
 	}
 	for _, ref := range []string{"a-clean:2", "a-clean:3", "a-clean:4294967297", "a-clean", "other:1", ":1", ""} {
-		if l, exists, err := x.Cited(t.Context(), files, ref); exists || err != nil || len(files) != 9 {
+		if l, exists, err := x.Cited(t.Context(), files, ref); exists || err != nil || len(files) != 10 {
 			t.Errorf("%s gives %+v, %v", ref, l, err)
 		}
 	}

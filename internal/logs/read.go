@@ -164,6 +164,9 @@ func unpacked(file io.Reader, size int64) (*bufio.Reader, error) {
 	if start = bytes.TrimLeft(start, "\x00"); bytes.Count(start, []byte{0}) > 1 || bytes.HasPrefix(start, []byte("BZh9")) || bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")) {
 		return nil, errors.New("it is neither text nor gzip; unpack or export it first")
 	}
+	if head, _ := in.Peek(4096); !bytes.Contains(head, []byte("\n")) && bytes.Count(head, []byte("\r")) > 1 {
+		return nil, errors.New(`its lines end in CR alone; convert it with tr '\r' '\n'`)
+	}
 	return in, nil
 }
 

@@ -67,7 +67,8 @@ func (t Terminal) Textf(style Style, format string, args ...any) {
 // Block prints text of several lines, each after indent.
 func (t Terminal) Block(indent string, style Style, block string) {
 	for line := range strings.Lines(block) {
-		t.Line(indent, Cell{style, line})
+		own := line[:len(line)-len(strings.TrimLeft(line, " \t"))] // YAML and diffs need it
+		t.Line(indent+own, Cell{style, line})
 	}
 }
 

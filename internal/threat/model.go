@@ -75,7 +75,7 @@ func (s Source) ParseModel(name string, data []byte) (m Model, missing []string,
 		Version  int       `yaml:"version"`
 		Surfaces []Surface `yaml:"surfaces"`
 	}
-	lines := bytes.SplitAfter(text.Plain(data), []byte("\n"))
+	lines := bytes.SplitAfter(text.Plain(text.DecodeLines(data)), []byte("\n"))
 	isRule := func(line []byte) bool { return string(bytes.TrimRight(line, " \t\n")) == "---" }
 	if first := slices.IndexFunc(lines, func(line []byte) bool { return len(bytes.TrimSpace(line)) > 0 }); first >= 0 && isRule(lines[first]) {
 		length := slices.IndexFunc(lines[first+1:], isRule)

@@ -75,7 +75,7 @@ func (s Source) ParseSuspects(name string, data []byte) (suspects []Suspect, mis
 	}
 	if data = text.Decode(data); bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && bytes.Contains(data, []byte(`"runs"`)) {
 		listed.Suspects, err = fromSARIF(name, data)
-	} else {
+	} else if err = fault.Input("%s is empty; have its tool write it again, or write `suspects: []`", name); len(bytes.TrimSpace(data)) > 0 {
 		err = config.Decode(name, data, &listed)
 	}
 	if err = cmp.Or(err, checkVersion(name, listed.Version)); err != nil {

@@ -139,7 +139,9 @@ func span(milliseconds int64) string {
 
 // sentence fits a message that was written to follow a colon to a page.
 func sentence(s string) string {
-	if s != "" && s[0] >= 'a' && s[0] <= 'z' && !strings.HasPrefix(s, "caulk") {
+	first, _, _ := strings.Cut(s, " ")
+	isName := strings.HasPrefix(first, "caulk") || strings.ContainsAny(strings.TrimRight(first, ".:"), "./:_@")
+	if s != "" && s[0] >= 'a' && s[0] <= 'z' && !isName {
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	if s == "" || strings.HasSuffix(s, ".") || strings.Contains(s, "\n") {
