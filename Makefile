@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/cache/golangci-lint
 export RAPID_SEED ?= 1
 CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
 
-.PHONY: build install demo demo-fleet test test-full lint bench engines
+.PHONY: build install dist docs demo demo-fleet test test-full lint bench engines
 
 build:
 	@command -v go >/dev/null || { echo "caulk is built with Go; install it from go.dev first" >&2; exit 1; }
@@ -15,6 +15,12 @@ build:
 
 install:
 	go install ./cmd/caulk
+
+dist:
+	scripts/dist.sh $(TARGETS)
+
+docs:
+	go run ./scripts/generate
 
 demo: build
 	$(CAULK) doctor --install --with clang

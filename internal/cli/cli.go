@@ -90,6 +90,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	return int(status)
 }
 
+// Commands returns the command line, for its reference to be written from.
+func Commands() *cobra.Command { return (&app{}).rootCommand() }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "caulk",

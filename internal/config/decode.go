@@ -104,7 +104,7 @@ func (c *keyChecker) check(node *yaml.Node, want reflect.Type) error {
 }
 
 func (c *keyChecker) checkMapping(node *yaml.Node, want reflect.Type) error {
-	fields := fieldsOf(want)
+	fields := KeysOf(want)
 	for i := 0; i < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
 		var valueType reflect.Type
@@ -129,7 +129,8 @@ func (c *keyChecker) checkMapping(node *yaml.Node, want reflect.Type) error {
 	return nil
 }
 
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
+// KeysOf returns the settings that a struct takes, with their types.
+func KeysOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	if t.Kind() != reflect.Struct {
 		return fields
@@ -137,7 +138,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	for field := range t.Fields() {
 		name, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if option == "inline" {
-			maps.Copy(fields, fieldsOf(field.Type))
+			maps.Copy(fields, KeysOf(field.Type))
 		} else if name != "" && name != "-" {
 			fields[name] = field.Type
 		}
@@ -147,7 +148,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 
 func unknownKey(key *yaml.Node, in reflect.Type, known []string) error {
 	name := text.Shorten(key.Value, 64)
-	if in == reflect.TypeFor[Repository]() && fieldsOf(reflect.TypeFor[Operator]())[name] != nil {
+	if in == reflect.TypeFor[Repository]() && KeysOf(reflect.TypeFor[Operator]())[name] != nil {
 		return fmt.Errorf("line %d: a repository cannot set %q; move it to the operator's settings (--config)", key.Line, name)
 	}
 	nearest := slices.MinFunc(append(known, ""), func(a, b string) int { return editDistance(name, a) - editDistance(name, b) })

@@ -54,6 +54,7 @@ func (r Record) Transcript(id string, p Paging) (t Transcript, _ error) {
 			turn.Text = e.Reply.Text
 		case agent.Answered:
 			turn.Tool, turn.Input, turn.Text, turn.Failed = e.Call.Tool, text.Shorten(e.Call.Input, mostTurnRunes), e.Result.Text, e.Result.Failed
+		default: // its own text says it
 		}
 		turn.Text = text.Shorten(turn.Text, mostTurnRunes)
 		turns[i] = turn

@@ -1,0 +1,65 @@
+// Command generate writes what follows from the code: the reference and the
+// settings' schemas into docs, manual pages, or a binary's SBOM.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"log"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/spf13/cobra/doc"
+
+	"github.com/caulk-project/caulk/internal/cli"
+	"github.com/caulk-project/caulk/internal/config"
+)
+
+func main() {
+	manuals := flag.String("man", "", "write manual pages to this directory instead")
+	binary := flag.String("sbom", "", "print this binary's SBOM instead")
+	flag.Parse()
+	var err error
+	switch {
+	case *manuals != "":
+		err = writeManuals(*manuals)
+	case *binary != "":
+		err = writeSBOM(os.Stdout, *binary)
+	default:
+		err = writeDocs()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// generated returns the files by their paths in docs.
+func generated() (map[string][]byte, error) {
+	files := map[string][]byte{"commands.md": reference(cli.Commands())}
+	for name, settings := range map[string]reflect.Type{"caulk": reflect.TypeFor[config.Repository](), "config": reflect.TypeFor[config.Operator]()} {
+		data, err := json.MarshalIndent(schemaOfFile(name+".yaml", settings), "", " ")
+		if err != nil {
+			return nil, err
+		}
+		files["schema/"+name+".json"] = append(data, '\n')
+	}
+	return files, nil
+}
+
+func writeDocs() error {
+	files, err := generated()
+	for name, data := range files {
+		if err := os.WriteFile(filepath.Join("docs", name), data, 0o644); err != nil { //nolint:gosec // they are published
+			return err
+		}
+	}
+	return err
+}
+
+// writeManuals takes their date from SOURCE_DATE_EPOCH.
+func writeManuals(dir string) error {
+	root := cli.Commands()
+	root.DisableAutoGenTag = true
+	return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "caulk", Manual: "caulk manual"}, dir)
+}
