@@ -59,6 +59,8 @@ lint:
 	scripts/tool.sh golangci-lint
 	golangci-lint run --build-tags full ./...
 	cd examples/greeter && golangci-lint run ./...
+	scripts/tool.sh actionlint
+	scripts/lint-action.sh
 
 bench: engines
 	scripts/test-programs.sh qemu-system-x86_64:qemu-system-x86

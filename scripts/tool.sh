@@ -4,6 +4,7 @@ set -eu
 package= tag=
 case $1 in
 golangci-lint) version=2.12.2 source=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+actionlint) version=1.7.12 source=github.com/rhysd/actionlint/cmd/actionlint ;;
 syft) version=1.44.0 source=github.com/anchore/syft/cmd/syft ;;
 trivy) version=0.70.0 source=github.com/aquasecurity/trivy/cmd/trivy ;;
 minio) version=2025.01.20.14.49.07 package=minio-server source=github.com/minio/minio tag=RELEASE.2025-01-20T14-49-07Z ;;

@@ -14,8 +14,8 @@ func TestDeployFilesUseCommandsAndSettingsThatExist(t *testing.T) {
 	if _, err := config.LoadOperator("../../deploy/config.yaml", config.Dirs{}); err != nil {
 		t.Error(err)
 	}
-	commandLine := regexp.MustCompile(`(?m)(?:ExecStart=\S+ |(?:command|args): \[)(.*?)\]?$`)
-	for name, want := range map[string]int{"caulk.service": 1, "compose.yaml": 2, "kubernetes.yaml": 2} {
+	commandLine := regexp.MustCompile(`(?m)(?:ExecStart=\S+ |- caulk |(?:command|args): \[)(.*?)\]?$`)
+	for name, want := range map[string]int{"caulk.service": 1, "compose.yaml": 2, "kubernetes.yaml": 2, "gitlab-ci.yml": 3} {
 		data, err := os.ReadFile("../../deploy/" + name)
 		lines := commandLine.FindAllStringSubmatch(string(data), -1)
 		if err != nil || len(lines) != want {
