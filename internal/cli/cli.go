@@ -84,7 +84,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	case fault.IsInput(err):
 		status, message = exitInput, err.Error()
 	default:
-		status, message = exitMachine, err.Error()
+		status, message = exitMachine, err.Error()+a.adviceOnDisk(err)
 	}
 	fmt.Fprintln(streams.Err, "caulk:", text.Block(message+a.afterError))
 	return int(status)

@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
 	"github.com/caulk-project/caulk/internal/text"
@@ -79,19 +82,28 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 	return reply.Status, nil
 }
 
+// nearlyFull allows for what a tool frees as it fails. Below it, a command's complaint of a full disk is believed, and is not the code's fault.
+const nearlyFull = 1 << 30
+
 func (s *Sandbox) receiveOutput(stream io.Reader, command Command) (wire.Reply, error) {
 	left, limit := s.spec.Limits.Output, Output
 	if command.Bulk {
 		left, limit = s.spec.Limits.Disk, Disk
 	}
+	sawFullDisk := false
 	for {
 		kind, payload, err := wire.ReadFrame(stream, wire.MaxFromGuest)
 		if err != nil {
 			return wire.Reply{}, err
 		}
 		if kind == wire.Message {
-			return decodeExit(payload)
+			reply, err := decodeExit(payload)
+			if err == nil && reply.Status != 0 && sawFullDisk && freeBytes(s.dir) < nearlyFull {
+				err = fmt.Errorf("a sandbox filled the disk of %s: %w", filepath.Dir(s.dir), syscall.ENOSPC)
+			}
+			return reply, err
 		}
+		sawFullDisk = sawFullDisk || bytes.Contains(payload, []byte("o space left on device"))
 		to := command.Stdout
 		if kind == wire.Stderr && command.Stderr != nil {
 			to = command.Stderr
