@@ -54,6 +54,9 @@ func serverOf(ts *testscript.TestScript) *server { return ts.Value(serverKey{}).
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, "/files/") {
+		s.mu.Lock()
+		s.answered = append(s.answered, r.Method+" "+r.URL.Path)
+		s.mu.Unlock()
 		http.FileServer(http.Dir(s.dir)).ServeHTTP(w, r)
 		return
 	}
@@ -118,7 +121,7 @@ func setServerMode(ts *testscript.TestScript, _ bool, args []string) {
 	s.mode = strings.Join(args, "")
 }
 
-// requests N TEXT checks how many of the answers so far, "STATUS PATH", hold TEXT.
+// requests N TEXT checks how many of the answers so far, "STATUS PATH" or for files "METHOD PATH", hold TEXT.
 func countRequests(ts *testscript.TestScript, _ bool, args []string) {
 	s := serverOf(ts)
 	s.mu.Lock()

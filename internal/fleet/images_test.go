@@ -51,7 +51,7 @@ func TestImagesAreReadOnceAndMatchedAgainFromTheDatabase(t *testing.T) {
 		for _, s := range found {
 			got = append(got, path.Base(s.In.Name)+" "+s.ID)
 		}
-		if !slices.Equal(got, want) {
+		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -62,7 +62,7 @@ func TestImagesAreReadOnceAndMatchedAgainFromTheDatabase(t *testing.T) {
 	}
 	pulled := registry.Pulled()
 	r.adviseOnZlib("DEB-2", "1.3")
-	if check("dated DEB-2", "app DEB-1", "app DEB-2"); registry.Pulled() != pulled {
+	if check("app DEB-1", "app DEB-2", "dated DEB-2"); registry.Pulled() != pulled {
 		t.Error("a blob was pulled for new advisories")
 	}
 	_, err := registry.Push("team/app:1.11", debianWith(t, "1.3", time.Time{}))

@@ -137,7 +137,9 @@ func Publish(ctx context.Context, gitea *giteatest.Server, dir, repository, bran
 // Merge does what only a person may.
 func Merge(ctx context.Context, gitea *giteatest.Server, repository string, number int) error {
 	return Eventually(ctx, func() error { // Gitea refuses while it checks for conflicts
-		_, err := gitea.API(ctx, http.MethodPost, fmt.Sprintf("/repos/%s/pulls/%d/merge", repository, number), `{"Do": "squash"}`)
+		pull := fmt.Sprintf("/repos/%s/pulls/%d", repository, number)
+		_, _ = gitea.API(ctx, http.MethodGet, pull, "") // which starts a check that it has put off
+		_, err := gitea.API(ctx, http.MethodPost, pull+"/merge", `{"Do": "squash"}`)
 		return err
 	})
 }

@@ -42,6 +42,9 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+; Under load a channel can hold a pull request as queued for ever, and it is then never mergeable.
+[queue.pr_patch_checker]
+TYPE = level
 [cron.update_checker]
 ENABLED = false
 [log]
