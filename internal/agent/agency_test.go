@@ -66,7 +66,7 @@ func TestBadSettingsNameTheNextStep(t *testing.T) {
 		m + "agents: {limits: {run: {turns: 0}}}":                       "above zero",
 		m + "agents: {limits: {run: {tokens: '1,5M'}}}":                 "write it like 40",
 		m + "agents: {limits: {run: {token: 1M}}}":                      `did you mean "tokens"`,
-		m + "agents: {roles: {poacher: {}}}":                             "the roles are recon",
+		m + "agents: {roles: {poacher: {}}}":                            "the roles are recon",
 		m + "agents: {roles: {judge: {model: other}}}":                  `there is no model "other"`,
 		m + "agents: {roles: {finder: {allow: 'a b'}}}":                 "agents.roles.finder.allow",
 	} {
