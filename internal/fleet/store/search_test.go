@@ -13,11 +13,13 @@ import (
 	"github.com/caulk-project/caulk/internal/finding"
 )
 
+func numbered(n int, severity finding.Severity) finding.Finding {
+	return finding.Finding{ID: fmt.Sprint("GO-", n), Aliases: []string{fmt.Sprint("CVE-", n)}, Package: fmt.Sprint("lib_", n%3), Severity: severity, FixedIn: []string{"", "2"}[n%2]}
+}
+
 func someFindings(random *rand.Rand) (findings []finding.Finding) {
 	for _, n := range random.Perm(20)[:random.IntN(12)] {
-		findings = append(findings, finding.Finding{
-			ID: fmt.Sprint("GO-", n), Aliases: []string{fmt.Sprint("CVE-", n)}, Package: fmt.Sprint("lib_", n%3), Severity: finding.Severity(random.IntN(5)), FixedIn: []string{"", "2"}[n%2],
-		})
+		findings = append(findings, numbered(n, finding.Severity(random.IntN(5))))
 	}
 	return findings
 }
@@ -41,6 +43,13 @@ func checkSums(t *testing.T, stores []*Store) {
 	}
 	must(t, workers.Wait())
 	must(t, s.Forget(ctx, Ref{Image, "sum-0"}))
+	// Which worker wrote last is up to chance, so one subject has something for every search.
+	settled, everyKind := Ref{Image, "sum-1"}, []finding.Finding{}
+	for n := range 20 {
+		everyKind = append(everyKind, numbered(n, finding.Severity(n%5)))
+	}
+	must(t, s.Add(ctx, settled, Named))
+	must(t, s.SaveFindings(ctx, settled, everyKind, now))
 	all, err := s.Findings(ctx, Search{Limit: 1000})
 	must(t, err)
 	var want, listed Exposure
