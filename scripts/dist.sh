@@ -4,7 +4,8 @@ set -eu
 [ $# -gt 0 ] || set -- linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 command -v dpkg-deb >/dev/null || { echo "make dist needs dpkg-deb and GNU tar; run it on Debian or Ubuntu" >&2; exit 1; }
 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
-export SOURCE_DATE_EPOCH CGO_ENABLED=0 TZ=UTC LC_ALL=C
+# The bytes depend on the compiler, and Go's own holes end up in the binary. The go command fetches this one.
+export GOTOOLCHAIN="${RELEASE_GO:-go1.27.3}" SOURCE_DATE_EPOCH CGO_ENABLED=0 TZ=UTC LC_ALL=C
 umask 022
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
