@@ -67,5 +67,6 @@ bench: engines
 	scripts/tool.sh osv-scanner
 	scripts/tool.sh casr-cluster
 	scripts/tool.sh syft
+	scripts/renovate.sh
 	[ -n "$(ADVISORIES)" ] || $(CAULK) db update Go Debian npm Maven
 	go run ./bench -caulk bin/caulk -advisories "$(or $(ADVISORIES),$(TOOLS)/data/advisories)" $(BENCHFLAGS)

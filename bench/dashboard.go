@@ -56,8 +56,8 @@ func (b *bench) dashboard() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %s, at %d repositories against %d | %s (%s on PostgreSQL) | %s | %.1f | |\n", page[0], 10*b.fleetSize, b.fleetSize/10, medians[0].elapsed.Round(time.Millisecond),
-			medians[2].elapsed.Round(time.Millisecond), medians[1].elapsed.Round(100*time.Microsecond), float64(medians[0].elapsed)/float64(medians[1].elapsed))
+		printRatio(fmt.Sprintf("dashboard at %d repositories, against %d: %s", 10*b.fleetSize, b.fleetSize/10, page[0]),
+			fmt.Sprintf("%s; %s on PostgreSQL", brief(medians[0].elapsed), brief(medians[2].elapsed)), brief(medians[1].elapsed), float64(medians[0].elapsed)/float64(medians[1].elapsed), goal{})
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (b *bench) declarations() error {
 	}
 	medians, err := race(1, 3, read(50_000), read(5_000))
 	if err == nil {
-		printTimes("reading C that repeats one shape 50,000 times, against 5,000", medians[0], medians[1], "10")
+		printTimes("reading C that repeats one shape 50,000 times, against 5,000", medians[0], medians[1], linear)
 	}
 	return err
 }

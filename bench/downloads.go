@@ -36,7 +36,7 @@ func (b *bench) downloads() error {
 	}
 	medians, err := race(1, 5, timed(b.caulk, "sandbox", "run", "--preset", "go", "--"), timed())
 	if err == nil {
-		printTimes(fmt.Sprintf("downloading %d MiB of modules through the policy, against directly", mebibytes), medians[0], medians[1], "1.2")
+		printTimes(fmt.Sprintf("downloading %d MiB of modules through the policy, against directly", mebibytes), medians[0], medians[1], atMost(1.2))
 	}
 	return err
 }

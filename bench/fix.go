@@ -31,7 +31,7 @@ func (b *bench) fix() error {
 		},
 		func() (sample, error) { return b.byHand(result) })
 	if err == nil {
-		printTimes("cold fix, against the go commands by hand", medians[0], medians[1], "1.3")
+		printTimes("cold fix, against the go commands by hand", medians[0], medians[1], atMost(1.3))
 	}
 	return err
 }

@@ -56,12 +56,13 @@ func (b *bench) fleet() (err error) {
 	if err = errors.Join(err, peerErr); err != nil {
 		return err
 	}
-	printTimes(fmt.Sprintf("first cycle of %d repositories and images, against that of %d", 10*b.fleetSize, b.fleetSize), large.first, small.first, "10")
-	fmt.Printf("| its peak memory | %d MiB | %d MiB | %.2f | 10 |\n", large.first.peakKiB>>10, small.first.peakKiB>>10, float64(large.first.peakKiB)/float64(small.first.peakKiB))
-	printTimes("an unchanged cycle, likewise", large.unchanged, small.unchanged, "10")
-	fmt.Printf("| its blobs pulled, and forge writes | %d and %d | %d and %d | | none |\n", large.pulled, large.writes, small.pulled, small.writes)
+	printTimes(fmt.Sprintf("first cycle of %d repositories and images, against that of %d", 10*b.fleetSize, b.fleetSize), large.first, small.first, linear)
+	printPeaks("its peak memory", large.first.peakKiB, small.first.peakKiB, linear)
+	printTimes("an unchanged cycle, likewise", large.unchanged, small.unchanged, linear)
+	printRow("its blobs pulled, and forge writes", fmt.Sprint(large.pulled, " and ", large.writes), fmt.Sprint(small.pulled, " and ", small.writes), "",
+		verdict("none", large.pulled+large.writes+small.pulled+small.writes == 0))
 	each := large.rematch.elapsed / time.Duration(10*b.fleetSize)
-	fmt.Printf("| new advisories, for each image, against osv-scanner | %s | %s | %.4f | 0.01 |\n", each.Round(10*time.Microsecond), peer[0].elapsed.Round(time.Millisecond), float64(each)/float64(peer[0].elapsed))
+	printTimes("new advisories, for each image, against osv-scanner", sample{elapsed: each}, peer[0], atMost(0.01))
 	return ib.costOfJobs(b.fleetSize)
 }
 
@@ -152,9 +153,9 @@ func (b *imageBench) costOfJobs(size int) error {
 		}
 		jobs := time.Duration(cycles * 2 * size)
 		inDatabase := database.Stop() / jobs
-		fmt.Printf("| a job with %s: time, and caulk's and PostgreSQL's processor time | %s, %s and %s | | | |\n", text.Count(workers, "worker"),
-			(elapsed / jobs).Round(10*time.Microsecond), (used / jobs).Round(10*time.Microsecond), inDatabase.Round(10*time.Microsecond))
-		fmt.Printf("| the repositories, each with an image, whose hourly cycle would fill one core of PostgreSQL | %s | | | |\n", text.Amount(int64(time.Hour/(2*inDatabase))))
+		printRow("a job with "+text.Count(workers, "worker")+": time, and caulk's and PostgreSQL's processor time",
+			fmt.Sprintf("%s, %s and %s", brief(elapsed/jobs), brief(used/jobs), brief(inDatabase)), "", "", "")
+		printRow("the repositories, each with an image, whose hourly cycle would fill one core of PostgreSQL", text.Amount(int64(time.Hour/(2*inDatabase))), "", "", "")
 	}
 	return nil
 }

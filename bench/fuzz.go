@@ -53,8 +53,8 @@ func (b *bench) fuzz() error {
 		if err != nil {
 			return err
 		}
-		printRates(fmt.Sprintf("executions a second, against bare %s under gVisor", bare.name), medians[0], medians[1], "0.9")
-		printRates("the same, against it with no sandbox", medians[0], medians[2], "")
+		printRates(fmt.Sprintf("executions a second, against bare %s under gVisor", bare.name), medians[0], medians[1], atLeast(0.9))
+		printRates("the same, against it with no sandbox", medians[0], medians[2], goal{})
 	}
 	return nil
 }
@@ -71,9 +71,9 @@ func perMillion(elapsed time.Duration, executions int64) (sample, error) {
 	return sample{elapsed: time.Duration(float64(elapsed) / float64(executions) * 1e6)}, nil
 }
 
-func printRates(measure string, ours, peer sample, goal string) {
+func printRates(measure string, ours, peer sample, g goal) {
 	rate := func(s sample) string { return text.Amount(int64(1e6 / s.elapsed.Seconds())) }
-	fmt.Printf("| %s | %s | %s | %.2f | %s |\n", measure, rate(ours), rate(peer), float64(peer.elapsed)/float64(ours.elapsed), goal)
+	printRatio(measure, rate(ours), rate(peer), float64(peer.elapsed)/float64(ours.elapsed), g)
 }
 
 // hunt counts the whole of the step "fuzz": every sandbox's start, and the copying of the corpus.

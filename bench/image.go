@@ -103,8 +103,8 @@ func (b *imageBench) cold() error {
 	if err != nil {
 		return err
 	}
-	printTimes("cold image scan, against osv-scanner", medians[0], medians[1], "below 1")
-	printTimes("the same, against Syft, which matches no advisories", medians[0], medians[2], "below 1")
+	printTimes("cold image scan, against osv-scanner", medians[0], medians[1], atMost(1))
+	printTimes("the same, against Syft, which matches no advisories", medians[0], medians[2], atMost(1))
 	return comparePackages(medians[0].stdout, medians[1].stdout, medians[2].stdout)
 }
 
@@ -122,8 +122,8 @@ func (b *imageBench) rescan() error {
 		},
 		ours, b.osvScanner)
 	if err == nil {
-		printTimes("rescan after an advisory update, against osv-scanner", medians[1], medians[2], "0.1")
-		printTimes("the same, with the indexing of the new advisories", medians[0], medians[2], "0.1")
+		printTimes("rescan after an advisory update, against osv-scanner", medians[1], medians[2], atMost(0.1))
+		printTimes("the same, with the indexing of the new advisories", medians[0], medians[2], atMost(0.1))
 	}
 	return err
 }

@@ -50,7 +50,7 @@ func (b *imageBench) sharedBase() error {
 	}
 	medians, err := b.race(0, 3, func() (sample, error) { return b.scanAll(together) }, func() (sample, error) { return b.scanAll(apart) })
 	if err == nil {
-		printTimes(fmt.Sprintf("%d images on one base, against the base and %[1]d small layers", manyImages), medians[0], medians[1], "near 1")
+		printTimes(fmt.Sprintf("%d images on one base, against the base and %[1]d small layers", manyImages), medians[0], medians[1], flat)
 	}
 	return err
 }
@@ -92,8 +92,7 @@ func (b *imageBench) memory() error {
 	}
 	medians, err := b.race(0, 3, peak(archive), peak(b.archive))
 	if err == nil {
-		fmt.Printf("| peak memory for ten times the image, against the image | %d MiB | %d MiB | %.2f | near 1 |\n",
-			medians[0].peakKiB>>10, medians[1].peakKiB>>10, float64(medians[0].peakKiB)/float64(medians[1].peakKiB))
+		printPeaks("peak memory for ten times the image, against the image", medians[0].peakKiB, medians[1].peakKiB, flat)
 	}
 	return err
 }

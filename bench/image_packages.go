@@ -63,6 +63,6 @@ func comparePackages(caulk, osvScanner, syft []byte) error {
 	if agreed == 0 {
 		return errors.New("the peers agree on no package, so there is nothing to compare")
 	}
-	fmt.Printf("| its OS and Go packages, against those that both see | %d | %d | %d missed | none missed |\n", len(ours), agreed, missed)
+	printRow("its OS and Go packages, against those that both see", fmt.Sprint(len(ours)), fmt.Sprint(agreed), fmt.Sprint(missed, " lacking"), verdict("none lacking", missed == 0))
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -70,8 +71,9 @@ func (b *bench) leaks() error {
 			return err
 		}
 		after := holdingsOf(manager.Dir)
-		fmt.Printf("| %s, %d in a row and %d at once: processes, mounts, files, descriptors and goroutines left | %d, %d, %d, %d, %d | | | none |\n", level, b.inARow, together,
-			after.processes-before.processes, after.mounts-before.mounts, after.files-before.files, after.descriptors-before.descriptors, after.goroutines-before.goroutines)
+		left := []int{after.processes - before.processes, after.mounts - before.mounts, after.files - before.files, after.descriptors - before.descriptors, after.goroutines - before.goroutines}
+		printRow(fmt.Sprintf("%s, %d in a row and %d at once: processes, mounts, files, descriptors and goroutines left", level, b.inARow, together),
+			strings.Trim(fmt.Sprint(left), "[]"), "", "", verdict("none", slices.Max(left) <= 0))
 	}
 	return nil
 }

@@ -64,10 +64,10 @@ func (b *bench) logIndex() error {
 		}
 	}
 	small, large := all[0], all[1]
-	printTimes(fmt.Sprintf("indexing %d lines, against a tenth of them", b.logLines), large.index, small.index, "10")
-	printTimes("the same, against reading them with `wc -l`", large.index, large.read, "")
-	printTimes("ranking them, against a tenth of them", large.rank, small.rank, "10")
-	fmt.Printf("| the peak memory of both | %d MiB | %d MiB | %.2f | near 1 |\n", large.peakKiB>>10, small.peakKiB>>10, float64(large.peakKiB)/float64(small.peakKiB))
+	printTimes(fmt.Sprintf("indexing %d lines, against a tenth of them", b.logLines), large.index, small.index, linear)
+	printTimes("the same, against reading them with `wc -l`", large.index, large.read, goal{})
+	printTimes("ranking them, against a tenth of them", large.rank, small.rank, linear)
+	printPeaks("the peak memory of both", large.peakKiB, small.peakKiB, flat)
 	return nil
 }
 
@@ -109,7 +109,7 @@ func (b *bench) anomalies() error {
 		return fmt.Sprintf("%d, %d and %d", count(1), count(3), count(10))
 	}
 	for i, peer := range peers {
-		fmt.Printf("| of %d campaigns, those ranked first, in the first 3 and in the first 10, against clients %s | %s | %s | | more |\n", unseenSeeds, peer[0], within(ranks[0]), within(ranks[i+1]))
+		printRow(fmt.Sprintf("of %d campaigns, those ranked first, in the first 3 and in the first 10, against clients %s", unseenSeeds, peer[0]), within(ranks[0]), within(ranks[i+1]), "", "")
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (b *bench) machines() error {
 		})
 	if err == nil {
 		_, version := qemu.Engine(ctx)
-		printTimes("boot to the first command, against bare QEMU "+version, medians[0], medians[1], "1.5")
+		printTimes("boot to the first command, against bare QEMU "+version, medians[0], medians[1], atMost(1.5))
 	}
 	return err
 }

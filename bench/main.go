@@ -28,6 +28,7 @@ type bench struct {
 	fleetSize, inARow, logLines   int
 	levels                        string
 	homes                         int
+	projects                      []string
 }
 
 func main() {
@@ -41,6 +42,10 @@ func main() {
 	flag.StringVar(&b.caulk, "caulk", "bin/caulk", "the binary to measure")
 	flag.StringVar(&b.advisories, "advisories", "", "a folder with <Ecosystem>/all.zip: Go, and for image and remedies also Debian, npm and Maven")
 	flag.StringVar(&b.repository, "repository", "examples/greeter", "a vulnerable Go module to scan and fix")
+	flag.Func("project", "also compare fixes on the npm project in this directory, which needs a lockfile and tests (repeatable)", func(dir string) error {
+		b.projects = append(b.projects, dir)
+		return nil
+	})
 	flag.BoolVar(&b.once, "once", false, "take one sample of each measure of images, to see that it runs")
 	flag.IntVar(&b.fleetSize, "fleet", 500, "the repositories and images of the smaller fleet; the larger has ten times as many")
 	flag.IntVar(&b.logLines, "lines", 10_000_000, "the lines of the larger log; the smaller has a tenth")
@@ -66,7 +71,7 @@ func (b *bench) run(names []string) (err error) {
 	if err := os.Chmod(b.scratch, 0o755); err != nil {
 		return err
 	}
-	fmt.Println("| Measure | caulk | Peer | Ratio | Goal |\n|---|---|---|---|---|")
+	printHeader()
 	for _, name := range names {
 		benchmark := map[string]func() error{
 			"scan": b.scan, "image": b.image, "sandbox": b.sandbox, "fix": b.fix, "remedies": b.remedies, "triage": b.triage, "fuzz": b.fuzz, "fleet": b.fleet,
@@ -75,11 +80,12 @@ func (b *bench) run(names []string) (err error) {
 		if benchmark == nil {
 			return fmt.Errorf("there is no benchmark %q", name)
 		}
-		if err := benchmark(); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		// One that fails does not cost the rest of the table.
+		if failure := benchmark(); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
 		}
 	}
-	return nil
+	return err
 }
 
 // freshHome has no cached layer, and no index of advisories.
@@ -131,9 +137,4 @@ func race(warmUps, rounds int, contenders ...func() (sample, error)) ([]sample, 
 		medians[i] = all[len(all)/2]
 	}
 	return medians, nil
-}
-
-func printTimes(measure string, ours, peer sample, goal string) {
-	fmt.Printf("| %s | %s | %s | %.2f | %s |\n", measure, ours.elapsed.Round(time.Millisecond), peer.elapsed.Round(time.Millisecond),
-		float64(ours.elapsed)/float64(peer.elapsed), goal)
 }

@@ -21,7 +21,7 @@ func (b *bench) remedies() error {
 		return err
 	}
 	r := remedyBench{b, shared, []string{peerEnv, "CAULK_HOME=" + filepath.Join(b.scratch, "remedies"), "npm_config_ignore_scripts=true", "npm_config_update_notifier=false"}}
-	for _, p := range vulnerableProjects() {
+	for _, p := range vulnerableProjects(b.projects) {
 		if err := r.compare(p); err != nil {
 			return fmt.Errorf("%s: %w", p.title, err)
 		}
@@ -50,19 +50,44 @@ func (b remedyBench) compare(p project) error {
 	if len(before) == 0 {
 		return errors.New("the advisories know of nothing in it")
 	}
-	ours, err := b.try(original, before, []string{b.caulk, "fix", ".", "--advisories", b.shared, "--apply"})
+	if p.hasTests && !b.passes(original) {
+		return errors.New("its tests fail before any change")
+	}
+	ours, err := b.try(p, original, before, running(b.caulk, "fix", ".", "--advisories", b.shared, "--no-images", "--apply"))
 	if err != nil {
 		return err
 	}
 	for _, peer := range p.peers {
-		theirs, err := b.try(original, before, peer.command)
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			theirs = "could not run"
+		measure := fmt.Sprintf("%s, %s, against %s", p.title, text.Count(len(before), "finding"), peer.title)
+		if theirs, err := b.try(p, original, before, peer.fix); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: could not run: %v\n", measure, err)
+		} else {
+			printRow(measure, ours.String(), theirs.String(), "", verdict("no fewer that work", !ours.broken && (theirs.broken || ours.fixed >= theirs.fixed)))
 		}
-		fmt.Printf("| %s, %s, against %s | %s | %s | | no fewer fixed |\n", p.title, text.Count(len(before), "finding"), peer.title, ours, theirs)
 	}
 	return nil
+}
+
+// remedy is what a tool did to a project.
+type remedy struct {
+	fixed, introduced, lines int
+	broken                   bool
+}
+
+func (r remedy) String() string {
+	outcome := fmt.Sprintf("%d fixed, %s", r.fixed, text.Count(r.lines, "line"))
+	if r.introduced > 0 {
+		outcome += fmt.Sprintf(", %d new", r.introduced)
+	}
+	if r.broken {
+		outcome += ", broken"
+	}
+	return outcome
+}
+
+func (b remedyBench) passes(dir string) bool {
+	_, err := execute(dir, b.env, false, b.caulk, "sandbox", "run", "--preset", "npm", "--timeout", "5m", "--", "sh", "-c", "npm ci --no-audit && npm test")
+	return err == nil
 }
 
 func (b remedyBench) findings(dir string) ([]finding.Finding, error) {
@@ -74,34 +99,24 @@ func (b remedyBench) findings(dir string) ([]finding.Finding, error) {
 	return result.Findings, err
 }
 
-// try runs a tool on a copy of a project, and describes what it did.
-func (b remedyBench) try(original string, before []finding.Finding, command []string) (string, error) {
+// try runs a tool on a copy of a project.
+func (b remedyBench) try(p project, original string, before []finding.Finding, fix func(string, []string) error) (remedy, error) {
 	dir, err := os.MkdirTemp(b.scratch, "copy-")
 	if err != nil {
-		return "", err
+		return remedy{}, err
 	}
 	if err := os.CopyFS(dir, os.DirFS(original)); err != nil {
-		return "", err
+		return remedy{}, err
 	}
-	s, err := execute(dir, b.env, true, command...)
-	if err != nil {
-		return "", err
-	}
-	// npm exits with 1 both when findings remain and when the registry has no audit service.
-	var failure struct{ Error json.RawMessage }
-	if json.Unmarshal(s.stdout, &failure) == nil && failure.Error != nil {
-		return "", fmt.Errorf("%s: %s", strings.Join(command, " "), text.Shorten(text.Line(string(s.stdout)), 300))
+	if err := fix(dir, b.env); err != nil {
+		return remedy{}, err
 	}
 	after, err := b.findings(dir)
 	if err != nil {
-		return "", err
+		return remedy{}, err
 	}
 	lines, err := linesChanged(original, dir)
-	outcome := fmt.Sprintf("%d fixed, %s", len(finding.NewSet(after).Without(before)), text.Count(lines, "line"))
-	if added := len(finding.NewSet(before).New(after)); added > 0 {
-		outcome += fmt.Sprintf(", %d new", added)
-	}
-	return outcome, err
+	return remedy{len(finding.NewSet(after).Without(before)), len(finding.NewSet(before).New(after)), lines, p.hasTests && lines > 0 && !b.passes(dir)}, err
 }
 
 // linesChanged counts lines added and lines removed.

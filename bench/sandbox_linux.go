@@ -43,12 +43,12 @@ func (b *bench) sandbox() error {
 		if err != nil {
 			return err
 		}
-		printTimes(fmt.Sprintf("start, run `true` and stop, against bare %s", manager.ProgramFor(level)), medians[2], medians[3], "1.5")
-		printTimes("the same as a whole `caulk sandbox run` process", medians[0], medians[3], "1.5")
+		printTimes(fmt.Sprintf("start, run `true` and stop, against bare %s", manager.ProgramFor(level)), medians[2], medians[3], atMost(1.5))
+		printTimes("the same as a whole `caulk sandbox run` process", medians[0], medians[3], atMost(1.5))
 		if len(medians) > 4 {
-			printTimes("that process, against runc with no seccomp profile", medians[0], medians[4], "")
+			printTimes("that process, against runc with no seccomp profile", medians[0], medians[4], goal{})
 		}
-		printTimes(fmt.Sprintf("%s start from a snapshot of 50,000 files, against one of 1", level), medians[1], medians[2], "1")
+		printTimes(fmt.Sprintf("%s start from a snapshot of 50,000 files, against one of 1", level), medians[1], medians[2], flat)
 	}
 	return nil
 }

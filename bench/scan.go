@@ -47,8 +47,8 @@ func (b *bench) scan() error {
 		return err
 	}
 	ours, peer := medians[0], medians[1]
-	printTimes("warm scan, against osv-scanner", ours, peer, "0.2")
-	fmt.Printf("| its peak memory | %d MiB | %d MiB | %.2f | 1 |\n", ours.peakKiB>>10, peer.peakKiB>>10, float64(ours.peakKiB)/float64(peer.peakKiB))
+	printTimes("warm scan, against osv-scanner", ours, peer, atMost(0.2))
+	printPeaks("its peak memory", ours.peakKiB, peer.peakKiB, atMost(1))
 	return compareFindings(ours.stdout, peer.stdout)
 }
 
@@ -85,6 +85,6 @@ func compareFindings(ours, theirs []byte) error {
 			}
 		}
 	}
-	fmt.Printf("| its findings in dependencies | %d | %d | %d shared | the same |\n", len(found), peerCount, shared)
+	printRow("its findings in dependencies", fmt.Sprint(len(found)), fmt.Sprint(peerCount), fmt.Sprint(shared, " shared"), verdict("the same", shared == peerCount && shared == len(found)))
 	return nil
 }

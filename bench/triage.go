@@ -39,8 +39,8 @@ func (b *bench) triage() error {
 	if err != nil {
 		return err
 	}
-	printTimes("triage of 10,000 logs, against that of 1,000", medians[2], medians[0], "10")
-	printTimes("triage of 1,000 logs, against CASR's grouping of its parsed reports", medians[0], medians[1], "below 1")
+	printTimes("triage of 10,000 logs, against that of 1,000", medians[2], medians[0], linear)
+	printTimes("triage of 1,000 logs, against CASR's grouping of its parsed reports", medians[0], medians[1], atMost(1))
 	return b.compareGroups(set)
 }
 
@@ -112,7 +112,8 @@ func (b *bench) compareGroups(set crashSet) error {
 	for _, truth := range []map[string]string{oneBuild, set.truth} {
 		oursSplit, oursMerged := mistakes(truth, ours)
 		theirsSplit, theirsMerged := mistakes(truth, theirs)
-		fmt.Printf("| among %d crashes, pairs wrongly put apart and together | %d and %d | %d and %d | | no more |\n", len(truth), oursSplit, oursMerged, theirsSplit, theirsMerged)
+		printRow(fmt.Sprintf("among %d crashes, pairs wrongly put apart and together", len(truth)), fmt.Sprint(oursSplit, " and ", oursMerged), fmt.Sprint(theirsSplit, " and ", theirsMerged), "",
+			verdict("no more", oursSplit <= theirsSplit && oursMerged <= theirsMerged))
 	}
 	return nil
 }
