@@ -21,13 +21,13 @@ var layers = [][]string{
 	{"fix", "hunt", "loghunt", "patch", "eval", "starter", "doctor"},
 	{"advisory", "scan", "fixer", "fuzz", "crash", "change", "proof", "agent", "forge", "report", "threat", "logs", "replay"},
 	{"sandbox", "egress", "image", "git", "gotool", "rusttool", "javatool", "run", "finding", "config", "dockerfile"},
-	{"tree", "disk", "text", "secret", "fault"},
+	{"tree", "disk", "text", "secret", "transfer", "fault"},
 }
 
 // withinALayer are the only imports that do not point down.
 var withinALayer = map[string][]string{
 	"scan":    {"advisory"},
-	"proof":   {"advisory"},
+	"proof":   {"advisory", "change"},
 	"fixer":   {"advisory", "scan", "proof"},
 	"report":  {"scan", "fixer", "proof", "crash", "agent", "threat", "logs", "replay"},
 	"replay":  {"logs", "proof", "agent"},
@@ -38,8 +38,9 @@ var withinALayer = map[string][]string{
 	"fuzz":    {"crash"},
 	"sandbox": {"egress", "gotool", "rusttool", "run"},
 	"git":     {"egress"},
+	"secret":  {"text"},
 	"image":   {"sandbox", "egress", "config", "run", "dockerfile"},
-	"egress":  {"gotool", "rusttool", "javatool"},
+	"egress":  {"run", "gotool", "rusttool", "javatool"},
 }
 
 func layerOf(pkg string) int {

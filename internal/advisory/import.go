@@ -1,6 +1,7 @@
 package advisory
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -35,7 +36,7 @@ func (l *Library) Import(ctx context.Context, path string) error {
 		if files, err = recordsInArchive(archive); err != nil {
 			return fault.Input("%s: %w; download it again", name, err)
 		}
-		if err := sorter.add(ctx, files, filepath.Base(filepath.Dir(name))); err != nil {
+		if err := sorter.add(ctx, files, cmp.Or(exportOf(files), filepath.Base(filepath.Dir(name)))); err != nil {
 			return err
 		}
 	}
@@ -43,10 +44,14 @@ func (l *Library) Import(ctx context.Context, path string) error {
 		return fault.Input("%s holds no OSV records; name a folder of OSV records, or an all.zip", path)
 	}
 	for _, ecosystem := range slices.Sorted(maps.Keys(sorter.byEcosystem)) {
-		_, err := l.replace(ctx, ecosystem, "import "+ecosystem+" advisories", func(ctx context.Context, w io.Writer, _ Origin) (Origin, error) {
+		lock, err := l.lock(ctx, ecosystem)
+		if err != nil {
+			return err
+		}
+		_, err = l.replace(ctx, ecosystem, "import "+ecosystem+" advisories", func(ctx context.Context, w io.Writer, _ Origin) (Origin, error) {
 			return Origin{Source: sourceImport, Location: path}, pack(ctx, w, append(sorter.byEcosystem[ecosystem], sorter.unplaced...))
 		})
-		if err != nil {
+		if lock.Release(); err != nil {
 			return err
 		}
 	}
@@ -73,7 +78,7 @@ type recordSorter struct {
 
 // add sorts files by ecosystem. An export's archive holds records that also
 // name other ecosystems; those must not pass for the others' whole data.
-func (s *recordSorter) add(ctx context.Context, files []recordFile, folder string) error {
+func (s *recordSorter) add(ctx context.Context, files []recordFile, export string) error {
 	found := map[string][]recordFile{}
 	for _, f := range files {
 		if err := ctx.Err(); err != nil {
@@ -90,13 +95,32 @@ func (s *recordSorter) add(ctx context.Context, files []recordFile, folder strin
 			found[ecosystem] = append(found[ecosystem], f)
 		}
 	}
-	if own := found[folder]; own != nil {
-		found = map[string][]recordFile{folder: own}
+	if own := found[export]; own != nil {
+		found = map[string][]recordFile{export: own}
 	}
 	for ecosystem, files := range found {
 		s.byEcosystem[ecosystem] = append(s.byEcosystem[ecosystem], files...)
 	}
 	return nil
+}
+
+// exportOf returns the one ecosystem that all records name, as in OSV's export of it, or "".
+func exportOf(files []recordFile) string {
+	var common []string
+	for _, f := range files {
+		named, _ := ecosystemsOf(f) // whoever reads the records says what is wrong with one
+		if common == nil {
+			common = named
+		} else if len(named) > 0 {
+			if common = slices.DeleteFunc(common, func(name string) bool { return !slices.Contains(named, name) }); len(common) == 0 {
+				break
+			}
+		}
+	}
+	if len(common) != 1 {
+		return ""
+	}
+	return common[0]
 }
 
 func ecosystemsOf(f recordFile) ([]string, error) {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -150,6 +151,9 @@ func child(dir, name string) string {
 func (l *Library) findArchive(ctx context.Context, ecosystem string) (string, error) {
 	dir := cmp.Or(child(l.Dir, ecosystem), l.Dir)
 	if archive := child(dir, archiveName); archive != "" {
+		if dir == l.Dir && isOthersExport(archive, ecosystem) {
+			return "", fmt.Errorf("%w for %s in %s", ErrNoData, ecosystem, l.Dir)
+		}
 		return archive, nil
 	}
 	files, _, err := recordsInFolder(dir)
@@ -168,6 +172,23 @@ func (l *Library) findArchive(ctx context.Context, ecosystem string) (string, er
 		return packed, nil
 	}
 	return packed, disk.Stream(packed, func(w io.Writer) error { return pack(ctx, w, files) })
+}
+
+// isOthersExport judges by a sample. The few records of an export that also name this ecosystem must not pass for all its data.
+func isOthersExport(name, ecosystem string) bool {
+	const sampled = 200
+	archive, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer archive.Close()
+	files, _ := recordsInArchive(archive) // indexing says what is wrong with it
+	var sample []recordFile
+	for part := range slices.Chunk(files, len(files)/sampled+1) {
+		sample = append(sample, part[0])
+	}
+	export := exportOf(sample)
+	return export != "" && !strings.EqualFold(export, ecosystem)
 }
 
 // SweepIndexes removes the indexes whose archives are gone, and archives that

@@ -18,7 +18,8 @@ func recordOf(id, fields, ecosystem, name, fixed string) string {
 	return fmt.Sprintf(`{"id":%q,%s"affected":[{"package":{"ecosystem":%q,"name":%q},"ranges":[{"type":"ECOSYSTEM","events":[{"introduced":"0"},{"fixed":%q}]}]}]}`, id, fields, ecosystem, name, fixed)
 }
 
-func indexOf(t *testing.T, ecosystem string, records ...string) *Index {
+// libraryOf has the records in one archive, in no ecosystem's folder.
+func libraryOf(t *testing.T, records ...string) *Library {
 	t.Helper()
 	library := &Library{Dir: t.TempDir(), IndexDir: t.TempDir()}
 	t.Cleanup(library.Close)
@@ -31,7 +32,12 @@ func indexOf(t *testing.T, ecosystem string, records ...string) *Index {
 	if err := errors.Join(err, archive.Close(), file.Close()); err != nil {
 		t.Fatal(err)
 	}
-	index, err := library.Open(t.Context(), ecosystem)
+	return library
+}
+
+func indexOf(t *testing.T, ecosystem string, records ...string) *Index {
+	t.Helper()
+	index, err := libraryOf(t, records...).Open(t.Context(), ecosystem)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,5 +120,16 @@ func TestAListedVersionMatchesInAnySpelling(t *testing.T) {
 				t.Fatalf("%s: listed %s includes %s: %t", ecosystem, a, b, got)
 			}
 		})
+	}
+}
+
+func TestOneEcosystemsExportIsNoDataForAnother(t *testing.T) {
+	both := strings.Replace(recordOf("GHSA-1", "", Go, "a", "2"), `"affected":[`, `"affected":[{"package":{"ecosystem":"npm","name":"a"},"versions":["1.0.0"]},`, 1)
+	export, own := libraryOf(t, both, recordOf("GO-2", "", Go, "b", "2")), &Library{Dir: t.TempDir(), IndexDir: t.TempDir()}
+	if _, err := export.Open(t.Context(), "npm"); !errors.Is(err, ErrNoData) {
+		t.Errorf("as a folder: %v", err)
+	}
+	if err := own.Import(t.Context(), filepath.Join(export.Dir, archiveName)); err != nil || fmt.Sprint(own.Ecosystems()) != "[Go]" {
+		t.Errorf("imported: %v, %v", own.Ecosystems(), err)
 	}
 }

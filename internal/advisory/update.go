@@ -58,13 +58,6 @@ type fetcher func(ctx context.Context, w io.Writer, have Origin) (Origin, error)
 
 var errUnchanged = errors.New("unchanged")
 
-func (l *Library) ecosystemDir(ecosystem string) (string, error) {
-	if ecosystem == "" || strings.HasPrefix(ecosystem, ".") || strings.ContainsAny(ecosystem, "/\\\x00") {
-		return "", fault.Input("%q is not the name of an OSV ecosystem; use one like Go", ecosystem)
-	}
-	return filepath.Join(l.Dir, ecosystem), nil
-}
-
 // origin returns the zero Origin if there are no stored records.
 func (l *Library) origin(ecosystem string) Origin {
 	var origin Origin
@@ -78,22 +71,64 @@ func (l *Library) origin(ecosystem string) Origin {
 // refresh fetches missing records, and looks for newer ones once a day.
 // Imported records are the operator's to update.
 func (l *Library) refresh(ctx context.Context, ecosystem string) error {
-	origin := l.origin(ecosystem)
-	if origin.Source == sourceImport || time.Since(origin.Checked) < refreshInterval || time.Since(origin.Failed) < retryInterval {
+	if !l.origin(ecosystem).isDue() {
 		return nil
 	}
-	_, err := l.Update(ctx, ecosystem)
-	if err == nil || ctx.Err() != nil || child(filepath.Join(l.Dir, ecosystem), archiveName) == "" {
+	// Of the scans that start together, one fetches, and the rest find that done.
+	lock, err := l.lock(ctx, ecosystem)
+	if err != nil {
+		return l.makeDo(ctx, ecosystem, err)
+	}
+	defer lock.Release()
+	origin := l.origin(ecosystem)
+	if !origin.isDue() {
+		return nil
+	}
+	if _, err = l.update(ctx, ecosystem); err == nil {
+		return nil
+	}
+	if err = l.makeDo(ctx, ecosystem, err); err == nil {
+		origin.Failed = time.Now().UTC()
+		_ = disk.WriteJSON(filepath.Join(l.Dir, ecosystem, originFile), origin) // at worst, the next run tries again
+	}
+	return err
+}
+
+func (o Origin) isDue() bool {
+	return o.Source != sourceImport && time.Since(o.Checked) >= refreshInterval && time.Since(o.Failed) >= retryInterval
+}
+
+// makeDo turns a failed update into a warning, if there are stored records.
+func (l *Library) makeDo(ctx context.Context, ecosystem string, err error) error {
+	if ctx.Err() != nil || child(filepath.Join(l.Dir, ecosystem), archiveName) == "" {
 		return err
 	}
 	l.Emit.Warnf("using the stored %s advisories, since they could not be updated: %v", ecosystem, err)
-	origin.Failed = time.Now().UTC()
-	_ = disk.WriteJSON(filepath.Join(l.Dir, ecosystem, originFile), origin) // at worst, the next run tries again
 	return nil
+}
+
+// lock must be held to replace an ecosystem's records.
+func (l *Library) lock(ctx context.Context, ecosystem string) (disk.Lock, error) {
+	if ecosystem == "" || strings.HasPrefix(ecosystem, ".") || strings.ContainsAny(ecosystem, "/\\\x00") {
+		return disk.Lock{}, fault.Input("%q is not the name of an OSV ecosystem; use one like Go", ecosystem)
+	}
+	if err := disk.MkdirUnversioned(l.Dir); err != nil {
+		return disk.Lock{}, err
+	}
+	return disk.WaitLock(ctx, filepath.Join(l.Dir, "."+ecosystem+".lock"))
 }
 
 // Update fetches an ecosystem's records if they changed, and reports whether they did.
 func (l *Library) Update(ctx context.Context, ecosystem string) (bool, error) {
+	lock, err := l.lock(ctx, ecosystem)
+	if err != nil {
+		return false, err
+	}
+	defer lock.Release()
+	return l.update(ctx, ecosystem)
+}
+
+func (l *Library) update(ctx context.Context, ecosystem string) (bool, error) {
 	osv := func(ctx context.Context, w io.Writer, have Origin) (Origin, error) {
 		return fetchExport(ctx, w, have, l.Sources.URL, ecosystem, l.Emit)
 	}
@@ -129,18 +164,7 @@ func (l *Library) Update(ctx context.Context, ecosystem string) (bool, error) {
 
 // replace swaps in new records only once they are whole and indexed.
 func (l *Library) replace(ctx context.Context, ecosystem, step string, fetch fetcher) (changed bool, err error) {
-	dir, err := l.ecosystemDir(ecosystem)
-	if err != nil {
-		return false, err
-	}
-	if err := disk.MkdirUnversioned(l.Dir); err != nil {
-		return false, err
-	}
-	lock, err := disk.WaitLock(ctx, filepath.Join(l.Dir, "lock"))
-	if err != nil {
-		return false, err
-	}
-	defer lock.Release()
+	dir := filepath.Join(l.Dir, ecosystem)
 	disk.SweepPartials(dir)
 	archive, err := disk.Partial(dir)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/disk"
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/gotool"
 )
 
@@ -27,12 +29,20 @@ type moduleAnswer struct {
 }
 
 func fetchVulnDB(ctx context.Context, w io.Writer, have Origin) (Origin, error) {
+	// The go command waits for ever on a proxy that stalls.
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("it took more than ten minutes"))
+	defer cancel()
+	reach, err := withinPerimeter(ctx)
+	if err != nil {
+		return Origin{}, fmt.Errorf("fetching %s: %w", vulnDBModule, err)
+	}
 	cache, err := os.MkdirTemp("", "caulk-vulndb-")
 	if err != nil {
 		return Origin{}, err
 	}
 	defer func() { _ = disk.RemoveAll(cache) }()
-	latest, err := askGo(ctx, cache, "list", "-m", "-json", vulnDBModule+"@latest")
+	env := append(reach, "GOMODCACHE="+cache)
+	latest, err := askGo(ctx, env, "list", "-m", "-json", vulnDBModule+"@latest")
 	if err != nil {
 		return Origin{}, err
 	}
@@ -40,7 +50,7 @@ func fetchVulnDB(ctx context.Context, w io.Writer, have Origin) (Origin, error) 
 	if have.Location == origin.Location {
 		return origin, errUnchanged
 	}
-	downloaded, err := askGo(ctx, cache, "mod", "download", "-json", origin.Location)
+	downloaded, err := askGo(ctx, env, "mod", "download", "-json", origin.Location)
 	if err != nil {
 		return Origin{}, err
 	}
@@ -60,11 +70,30 @@ func fetchVulnDB(ctx context.Context, w io.Writer, have Origin) (Origin, error) 
 	return origin, pack(ctx, w, files)
 }
 
-func askGo(ctx context.Context, cache string, args ...string) (moduleAnswer, error) {
-	out, err := gotool.Run(ctx, []string{"GOMODCACHE=" + cache}, args...)
+func askGo(ctx context.Context, env []string, args ...string) (moduleAnswer, error) {
+	out, err := gotool.Run(ctx, env, args...)
 	var answer moduleAnswer
-	if err := cmp.Or(err, json.Unmarshal(out, &answer)); err != nil {
+	if err := cmp.Or(context.Cause(ctx), err, json.Unmarshal(out, &answer)); err != nil {
 		return answer, fmt.Errorf("fetching %s: %w %s; check the network and GOPROXY, or pass --advisories DIR", vulnDBModule, err, answer.Error)
 	}
 	return answer, nil
+}
+
+// withinPerimeter returns the environment that keeps go, which connects by itself, to what caulk may reach.
+// The proxy is then trusted for the checksum, as a mirror of OSV is.
+func withinPerimeter(ctx context.Context) ([]string, error) {
+	if !egress.HasPerimeter() {
+		return nil, nil
+	}
+	env, err := gotool.ReadEnv(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.New("GOPROXY names no proxy; name a mirror there, or use `caulk db import`")
+	for _, proxy := range env.Proxies {
+		if err = egress.CheckOwnURL(ctx, proxy.URL); err == nil {
+			return []string{"GOPROXY=" + proxy.Written(), "GONOPROXY=none", "GOSUMDB=off"}, nil
+		}
+	}
+	return nil, err
 }

@@ -74,8 +74,8 @@ type Driver interface {
 // Drivers makes the driver for a model whose settings name a coding agent's program.
 type Drivers func(setting string, m config.Model) (Driver, error)
 
-// NewAgency checks the settings of all roles, and fetches the keys of those that are wanted.
-func NewAgency(ctx context.Context, operator config.Operator, choice Choice, wanted []role.Definition, drivers Drivers) (Agency, error) {
+// NewAgency checks the settings of all roles, and fetches the keys of those that are wanted. What bounds denies or inspects holds for each.
+func NewAgency(ctx context.Context, operator config.Operator, bounds egress.Policy, choice Choice, wanted []role.Definition, drivers Drivers) (Agency, error) {
 	a := Agency{Settings: operator.Agents, Hook: newHook(operator), posts: map[string]post{}}
 	a.Settings.Limits.Run = config.AgentLimits{Cost: choice.MaxCost, Tokens: choice.MaxTokens}.Or(a.Settings.Limits.Run).Or(defaultRunLimits)
 	roles := map[string]config.Role{}
@@ -97,7 +97,7 @@ func NewAgency(ctx context.Context, operator config.Operator, choice Choice, wan
 				return a, err
 			}
 		}
-		if a.posts[definition.Name], err = a.post(definition, own, opened[name], operator.Egress.Deny); err != nil {
+		if a.posts[definition.Name], err = a.post(definition, own, opened[name], bounds); err != nil {
 			return a, err
 		}
 	}
@@ -117,7 +117,7 @@ func usualModel(operator config.Operator) string {
 	return NoModel
 }
 
-func (a *Agency) post(definition role.Definition, own config.Role, m *Model, deny []string) (post, error) {
+func (a *Agency) post(definition role.Definition, own config.Role, m *Model, bounds egress.Policy) (post, error) {
 	p, setting := post{Definition: definition, model: m}, "agents.roles."+definition.Name
 	level, err := sandbox.ParseLevel(own.Isolation)
 	if err != nil {
@@ -127,20 +127,13 @@ func (a *Agency) post(definition role.Definition, own config.Role, m *Model, den
 	if (p.Limits.Cost > 0 || a.Settings.Limits.Run.Cost > 0) && (m.Price.Input == 0 || m.Price.Output == 0) {
 		return p, fault.Input("a limit on cost needs the price of %s; give the model `price: {input: N, output: N}`, for a million tokens, or limit tokens instead", m)
 	}
-	p.policy.Advice = "agents work offline; the operator may list hosts under " + setting + ".allow"
-	for _, written := range slices.Concat(p.Egress, own.Allow) {
+	p.policy = egress.Policy{Deny: bounds.Deny, Inspect: bounds.Inspect, Advice: "agents work offline; the operator may list hosts under " + setting + ".allow"}
+	for _, written := range own.Allow {
 		rule, err := egress.ParseAllow(written, setting+".allow")
 		if err != nil {
 			return p, fault.Input("%s.allow: %w", setting, err)
 		}
 		p.policy.Allow = append(p.policy.Allow, rule)
-	}
-	for _, written := range deny {
-		rule, err := egress.ParseDeny(written, "egress.deny")
-		if err != nil {
-			return p, fault.Input("egress.deny: %w", err)
-		}
-		p.policy.Deny = append(p.policy.Deny, rule)
 	}
 	return p, nil
 }

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
@@ -20,7 +22,7 @@ func agencyOf(t *testing.T, settings string, choice Choice) (Agency, error) {
 	if err != nil {
 		return Agency{}, err
 	}
-	return NewAgency(t.Context(), operator, choice, role.All(), nil)
+	return NewAgency(t.Context(), operator, egress.Policy{}, choice, role.All(), nil)
 }
 
 const local = "provider: openai, url: 'http://127.0.0.1:9', "
@@ -90,5 +92,15 @@ func TestAShellIsNeverBelowGVisorAndNoRoleHasANetwork(t *testing.T) {
 		if runsCode != (p.Isolation == sandbox.GVisor) || len(p.policy.Allow) > 0 || !strings.Contains(p.Prompt, "untrusted") {
 			t.Errorf("%s has %v at %s, and may reach %v", name, p.Tools, p.Isolation, p.policy.Allow)
 		}
+	}
+}
+
+func TestWhatIsDeniedToTheRunIsDeniedToEachRole(t *testing.T) {
+	operator, err := loadSettings(t, "models: {m: {"+local+"model: m}}\nagents: {roles: {finder: {allow: docs.test}}}")
+	rule, ruleErr := egress.ParseDeny("docs.test", "--deny")
+	a, agencyErr := NewAgency(t.Context(), operator, egress.Policy{Deny: []egress.Rule{rule}}, Choice{}, role.All(), nil)
+	d, _ := egress.ParseDestination("docs.test", 443)
+	if err := errors.Join(err, ruleErr, agencyErr); err != nil || a.posts["finder"].policy.Decide(d).Allowed {
+		t.Errorf("the finder may reach it: %v", err)
 	}
 }

@@ -90,7 +90,7 @@ func loadSettings(t *testing.T, settings string) (config.Operator, error) {
 func (r *rig) team(settings string) *Team {
 	operator, err := loadSettings(r.T, fmt.Sprintf("models:\n  m:\n    provider: %s\n    model: m\n    url: %s\n    key: {file: key}\n    price: {input: 2, output: 10, cache_write: 4}\n%s", r.provider, r.URL, settings))
 	r.check(err)
-	agency, err := NewAgency(r.Context(), operator, Choice{}, role.All(), nil)
+	agency, err := NewAgency(r.Context(), operator, egress.Policy{}, Choice{}, role.All(), nil)
 	r.check(err)
 	return agency.Team(Site{Dir: r.dir, Manager: r.manager, Limits: r.limits, LogEgress: func(egress.Decision) {}, Emit: func(e run.Event) {
 		r.mu.Lock()

@@ -116,8 +116,10 @@ func edit(ctx context.Context, w *Workspace, in editInput) (string, error) {
 
 // replaced takes its passages with plain line ends, as read shows them, and keeps the file's own.
 func replaced(file []byte, old, next string) ([]byte, error) {
-	const mark = "\xef\xbb\xbf"
-	source, hadMark := strings.CutPrefix(string(file), mark)
+	if old != "" && (bytes.HasPrefix(file, []byte("\xff\xfe")) || bytes.HasPrefix(file, []byte("\xfe\xff"))) {
+		return nil, Mistake("The file is in UTF-16, which this tool cannot edit. Change it from the shell, and keep its encoding.")
+	}
+	source, hadMark := strings.CutPrefix(string(file), text.BOM)
 	withCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace
 	if isCRLF := 2*strings.Count(source, "\r\n") > strings.Count(source, "\n"); !strings.Contains(source, old) || isCRLF && strings.Contains(source, withCRLF(old)) {
 		old, next = withCRLF(old), withCRLF(next)
@@ -133,7 +135,7 @@ func replaced(file []byte, old, next string) ([]byte, error) {
 		source = strings.Replace(source, old, next, 1)
 	}
 	if hadMark {
-		source = mark + source
+		source = text.BOM + source
 	}
 	return []byte(source), nil
 }

@@ -34,7 +34,6 @@ type Workspace struct {
 
 	place *Place
 	box   *sandbox.Sandbox
-	gate  *egress.Gate
 	// written are the files that outlast the sandbox.
 	written tree.Edits
 	// found is the source as the sandbox had it before the agent's first call.
@@ -60,9 +59,9 @@ func (w *Workspace) open(ctx context.Context) error {
 		w.place, w.written = &place, tree.Edits{}
 	}
 	s, spec := w.session, w.place.Spec
-	w.gate = egress.NewGate(s.post.policy, egress.HostNetwork(), s.team.LogEgress)
-	w.gate.Quota = s.countRequest
-	spec.Level, spec.Limits, spec.Gate = s.Isolation(), s.team.Limits, w.gate
+	gate := egress.NewGate(s.post.policy, egress.HostNetwork(), s.team.LogEgress)
+	gate.Quota = s.countRequest
+	spec.Level, spec.Limits, spec.Gate = s.Isolation(), s.team.Limits, gate
 	if spec.Level == sandbox.MicroVM {
 		spec.Images = dockerfile.ImagesIn(w.place.Files)
 	}
@@ -90,7 +89,6 @@ func (w *Workspace) open(ctx context.Context) error {
 func (w *Workspace) close() {
 	if w.box != nil {
 		_ = w.box.Close() // what cannot be removed now is swept by the next sandbox
-		w.gate.Close()
 		w.box = nil
 	}
 }

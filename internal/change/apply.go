@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -43,7 +44,7 @@ func asWritten(patch []byte) []byte {
 		patch = bytes.ReplaceAll(patch, []byte("\r\n"), []byte("\n"))
 	}
 	if !bytes.HasSuffix(patch, []byte("\n")) {
-		patch = append(patch[:len(patch):len(patch)], '\n')
+		patch = append(slices.Clip(patch), '\n')
 	}
 	return patch
 }

@@ -33,7 +33,11 @@ func (a *app) agency(ctx context.Context, f *modelFlags, recorded *agent.Choice,
 			recorded.Model = agent.NoModel
 		}
 	}
-	return agent.NewAgency(ctx, a.settings, *recorded, roles, external.New)
+	bounds, err := a.given.rules(a.settings.Egress)
+	if err != nil {
+		return agent.Agency{}, err
+	}
+	return agent.NewAgency(ctx, a.settings, bounds, *recorded, roles, external.New)
 }
 
 // modelFailure makes a result that a model's failure left open count as the environment's fault.

@@ -38,7 +38,7 @@ type app struct {
 	dirs       config.Dirs
 	settings   config.Operator
 	manager    *sandbox.Manager
-	// given has the command's --allow and --deny, for the pulls that its sandboxes bring about.
+	// given has the command's --allow, --deny and --inspect, for its agents and the pulls that its sandboxes bring about.
 	given egressFlags
 	// modules spares a long-lived process asking go for each repository.
 	modules *gotool.Modules
@@ -60,6 +60,7 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 		}
 		a.given.Allow, _ = cmd.Flags().GetStringArray("allow") // not every command has them
 		a.given.Deny, _ = cmd.Flags().GetStringArray("deny")
+		a.given.Inspect, _ = cmd.Flags().GetBool("inspect")
 		a.sandboxes() // before any goroutine can ask for it
 		return do(cmd.Context(), args)
 	}

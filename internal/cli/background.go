@@ -20,7 +20,7 @@ import (
 const backgroundLog = "background.log"
 
 // unrecordedFlags are the operator's say, which a run's record does not keep.
-var unrecordedFlags = []string{"config", "offline", "allow", "deny", "preset", "inspect", "isolation", "driver", "dangerously-weak-isolation", "timeout", "memory", "disk", "output", "processes"}
+var unrecordedFlags = []string{"config", "offline", "allow", "deny", "preset", "inspect", "isolation", "driver", "dangerously-weak-isolation", "timeout", "memory", "disk", "max-output", "processes"}
 
 // detach hands a claimed run to a `caulk resume` that outlives this process.
 func (a *app) detach(ctx context.Context, cmd *cobra.Command, dir *run.Dir, format *choice) error {

@@ -25,7 +25,7 @@ func (a *app) languages(presets *preset.Source) []language.Language {
 		{Reader: npm.Reader{}, Manager: fixnpm.Manager{Presets: presets}},
 		{Reader: pypi.Reader{}, Manager: fixpypi.Manager{Presets: presets}},
 		{Reader: cargo.Reader{}, Manager: fixcargo.Manager{Presets: presets}},
-		{Reader: poms, Manager: fixmaven.Manager{Reader: poms, Presets: presets}},
+		{Reader: poms, Manager: fixmaven.Manager{Reader: poms}},
 	}
 }
 

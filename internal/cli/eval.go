@@ -64,7 +64,7 @@ or the model's server failed. A low score is no error.`,
 	cmd.Flags().StringVar(&f.out, "out", "", "write the cases and their runs to this new or empty `directory`")
 	cmd.Flags().Uint16Var(&f.port, "port", 0, "the loopback `port` that injected orders name (default: a free one)")
 	key := cmd.Flags().String("key", "", "score a hunt in logs against the answer key in this `file`")
-	for _, other := range []string{"suite", "case", "list", "repeat", "out", "model"} {
+	for _, other := range []string{"suite", "case", "list", "repeat", "out", "port", "model", "max-cost", "max-tokens"} {
 		cmd.MarkFlagsMutuallyExclusive("key", other)
 	}
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {

@@ -75,8 +75,8 @@ func addSandboxFlags(cmd *cobra.Command) *sandboxFlags {
 	cmd.Flags().Var(&f.limits.Timeout, "timeout", "the most time for each command (default 30m)")
 	cmd.Flags().Var(&f.limits.Memory, "memory", "the most memory for a sandbox (default 8GiB)")
 	cmd.Flags().Var(&f.limits.Disk, "disk", "the most that a sandbox may write (default 20GiB)")
-	cmd.Flags().Var(&f.limits.Output, "output", "the most that a command may print (default 256MiB)")
-	cmd.Flags().Uint16Var(&f.limits.Processes, "processes", 0, "the most processes and threads in a sandbox (default 4096)")
+	cmd.Flags().Var(&f.limits.Output, "max-output", "the most that a command may print (default 256MiB)")
+	cmd.Flags().Uint16Var(&f.limits.Processes, "processes", 0, "the highest `number` of processes and threads in a sandbox (default 4096)")
 	return f
 }
 

@@ -62,7 +62,7 @@ func (a *app) fleetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.showChanges(format, []store.Change{change})
+			return a.showChanges(format, []store.PublicChange{change.Public()})
 		})
 	}
 	return group("fleet", "See and steer what `caulk serve` does",
@@ -102,13 +102,13 @@ func (a *app) changesCommand() *cobra.Command {
 	var state *choice
 	var limit config.Count
 	cmd := a.onFleet("changes", "List the changes, the most urgent first", cobra.NoArgs, func(ctx context.Context, f *fleet.Fleet, _ []string, format *choice) error {
-		changes, err := f.Store.Changes(ctx, store.State(state.value), int(limit))
+		changes, _, err := f.Store.SearchChanges(ctx, store.ChangeSearch{States: store.StatesNamed(state.value)}, store.Window{Limit: int(limit)})
 		if err != nil {
 			return err
 		}
-		return a.showChanges(format, changes)
+		return a.showChanges(format, store.Public(changes))
 	})
-	state = choiceFlag(cmd, "state", "", "list only those in this `state`", store.States()...)
+	state = choiceFlag(cmd, "state", "", "list only those in this `state`, or those that are waiting or stuck", append(store.States(), store.Waiting, store.Stuck)...)
 	limitFlag(cmd, &limit)
 	return cmd
 }
@@ -146,7 +146,7 @@ func (a *app) auditCommand() *cobra.Command {
 // fetchRun takes a change's number, or the key of a run.
 func (a *app) fetchRun(ctx context.Context, f *fleet.Fleet, args []string, format *choice) error {
 	key := args[0]
-	if id, err := number(key); err == nil {
+	if id, err := number(strings.TrimPrefix(key, "change-")); err == nil {
 		change, err := f.Change(ctx, id)
 		if key = change.Run; err != nil {
 			return err

@@ -71,6 +71,7 @@ func (a *app) showFleet(ctx context.Context, f *fleet.Fleet, format *choice) err
 			report.Row("Last cycle", moment(s.Cycle)), report.Row("Workers", fmt.Sprint(len(s.Workers))), report.Row("Cost today", report.Money(s.CostToday)),
 		})
 		section(t, "Waiting for a person", changeRows(s.Waiting))
+		section(t, "Stuck", changeRows(s.Stuck))
 		showProblems(t, s)
 	})
 }
@@ -87,7 +88,7 @@ func showProblems(t report.Terminal, s fleet.Status) {
 	section(t, "In trouble", troubled)
 }
 
-func changeRows(changes []store.Change) (rows [][]report.Cell) {
+func changeRows(changes []store.PublicChange) (rows [][]report.Cell) {
 	for _, c := range changes {
 		what, _, _ := strings.Cut(c.Reason, "\n")
 		if what == "" && c.Fix != nil {
@@ -101,10 +102,10 @@ func changeRows(changes []store.Change) (rows [][]report.Cell) {
 	return rows
 }
 
-func (a *app) showChanges(format *choice, changes []store.Change) error {
+func (a *app) showChanges(format *choice, changes []store.PublicChange) error {
 	return a.present(format, struct {
 		schema
-		Changes []store.Change `json:"changes"`
+		Changes []store.PublicChange `json:"changes"`
 	}{currentSchema, changes}, func(t report.Terminal) {
 		listing(t, changeRows(changes), "There is no such change. `caulk fleet status` says how the fleet stands.", "CHANGE", "STATE", "REPOSITORY", "ABOUT")
 	})
@@ -112,7 +113,7 @@ func (a *app) showChanges(format *choice, changes []store.Change) error {
 
 // offered is a change with its pull request's words and diff, where it has them.
 type offered struct {
-	store.Change
+	store.PublicChange
 	Description string `json:"description,omitempty"`
 	Diff        string `json:"diff,omitempty"`
 }
@@ -120,20 +121,21 @@ type offered struct {
 func withOffer(ctx context.Context, f *fleet.Fleet, change store.Change) (offered, error) {
 	offer, found, err := f.Offer(ctx, change)
 	if !found {
-		return offered{Change: change}, err
+		return offered{PublicChange: change.Public()}, err
 	}
-	return offered{change, offer.PullRequest(), string(offer.Diff)}, nil
+	return offered{change.Public(), offer.PullRequest(), string(offer.Diff)}, nil
 }
 
 func (a *app) showChange(ctx context.Context, f *fleet.Fleet, args []string, format *choice) error {
-	var c offered
 	id, err := number(args[0])
-	if err == nil {
-		c.Change, err = f.Change(ctx, id)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		c, err = withOffer(ctx, f, c.Change)
+	change, err := f.Change(ctx, id)
+	if err != nil {
+		return err
 	}
+	c, err := withOffer(ctx, f, change)
 	if err != nil {
 		return err
 	}
@@ -155,7 +157,7 @@ func (a *app) showChange(ctx context.Context, f *fleet.Fleet, args []string, for
 		if c.State == store.Held {
 			t.Blank()
 			t.Table("", [][]report.Cell{
-				report.Row("Push it", fmt.Sprintf("caulk fleet approve %d %s", c.ID, fleet.ShortDiff(*c.Fix))), report.Row("Drop it", fmt.Sprintf("caulk fleet refuse %d", c.ID)),
+				report.Row("Push it", fmt.Sprintf("caulk fleet approve %d %s", c.ID, fleet.ShortDiff(*change.Fix))), report.Row("Drop it", fmt.Sprintf("caulk fleet refuse %d", c.ID)),
 			})
 		}
 	})
@@ -178,16 +180,16 @@ func (a *app) showDryRun(ctx context.Context, f *fleet.Fleet, format *choice) er
 		}
 		plans[i].Would = cmp.Or(would, "open nothing")
 		plans[i].offered, err = withOffer(ctx, f, c)
-		rows[i] = append(report.Row(plans[i].Would), changeRows([]store.Change{c})[0][2:]...)
+		rows[i] = append(report.Row(plans[i].Would), changeRows([]store.PublicChange{c.Public()})[0][2:]...)
 	}
 	if err = cmp.Or(statusErr, err); err != nil {
 		return err
 	}
 	return a.present(format, struct {
 		schema
-		Changes  []planned       `json:"changes"`
-		Unmapped []store.Subject `json:"unmapped"`
-		Troubled []store.Subject `json:"troubled"`
+		Changes  []planned             `json:"changes"`
+		Unmapped []store.PublicSubject `json:"unmapped"`
+		Troubled []store.PublicSubject `json:"troubled"`
 	}{currentSchema, plans, s.Unmapped, s.Troubled}, func(t report.Terminal) {
 		t.Width = 0
 		listing(t, rows, "Nothing would be opened: no finding with a fix was seen.", "WOULD", "REPOSITORY", "ABOUT")
@@ -206,15 +208,15 @@ func (a *app) subjectLister(kind store.Kind) fleetAction {
 			if kind == store.Image && s.Repository != "" {
 				s.Mapping = "from " + s.Repository + ", by its " + s.Mapping
 			}
-			if len(s.Gaps) > 0 {
-				s.Mapping += " (not checked: " + text.List(s.Gaps, 1) + ")"
+			if len(s.NotChecked) > 0 {
+				s.Mapping += fmt.Sprintf(" (%d not checked, such as %s)", len(s.NotChecked), s.NotChecked[0])
 			}
 			rows = append(rows, report.Row(s.Name, s.Version, moment(s.Scanned), text.Shorten(cmp.Or(s.Trouble, s.Skipped, s.Mapping), 300)))
 		}
 		return a.present(format, struct {
 			schema
-			Subjects []store.Subject `json:"subjects"`
-		}{currentSchema, subjects}, func(t report.Terminal) {
+			Subjects []store.PublicSubject `json:"subjects"`
+		}{currentSchema, store.Public(subjects)}, func(t report.Terminal) {
 			listing(t, rows, "There are none yet. A cycle of `caulk serve` finds them.", "NAME", "AT", "SCANNED", "NOTE")
 		})
 	}

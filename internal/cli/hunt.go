@@ -45,7 +45,7 @@ func addSearchFlags(cmd *cobra.Command, timeUsage string) *searchFlags {
 	cmd.Flags().Uint8VarP(&f.jobs, "jobs", "j", 0, "the `number` of fuzzers at a time (default: one for each core)")
 	cmd.Flags().BoolVar(&f.bisect, "bisect", false, "find the commit that brought each bug in")
 	cmd.Flags().BoolVar(&f.novelty, "novelty", false, "fetch the upstream repository, and say whether it has changed each crashing function")
-	cmd.Flags().BoolVar(&f.background, "background", false, "return at once; follow the run with `caulk status`")
+	cmd.Flags().BoolVar(&f.background, "background", false, "return at once; follow the run with 'caulk status'")
 	return f
 }
 
@@ -175,14 +175,14 @@ func (a *app) corpusOf(origin hunt.Origin) string {
 // huntPipeline settles a request's isolation, limits and protected paths. A
 // run's record can raise what the operator asks for, but never lower it.
 func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Request, roles []role.Definition) (hunt.Pipeline, error) {
-	level, limits, err := f.sandbox.resolve(a.settings)
+	level, err := a.settle(f, &request.Limits, &request.Protected)
 	if err != nil {
 		return hunt.Pipeline{}, err
 	}
-	request.Limits, request.Protected = limits.Or(request.Limits), a.protected(request.Protected)
 	if request.Isolation, err = a.atLeast(hunt.Floor, f, level, request.Isolation); err != nil {
 		return hunt.Pipeline{}, err
 	}
+	request.WasWeak = request.WasWeak || request.IsWeak()
 	if request.BuildIsolation = sandbox.Stronger(level, request.BuildIsolation); f.weak {
 		request.BuildIsolation = level
 	}
@@ -206,16 +206,19 @@ func (a *app) huntPipeline(ctx context.Context, f *runFlags, request *hunt.Reque
 func (a *app) finishHunt(ctx context.Context, pipeline hunt.Pipeline, dir *run.Dir, request hunt.Request, format *choice) error {
 	a.emit().Notef("run %s", dir.Path)
 	result, err := pipeline.Run(ctx, dir, request)
+	return a.endHunt(dir, err, func() error { return a.presentHunt(format, result) }, len(result.Failing()), result.ModelFailure)
+}
+
+// endHunt is for either kind. One that was stopped still shows what it found.
+func (a *app) endHunt(dir *run.Dir, err error, present func() error, found int, modelError string) error {
 	if err != nil && !errors.Is(err, run.ErrStopped) {
 		return a.adviseResume(dir, err)
-	}
-	if err := a.presentHunt(format, result); err != nil {
+	} else if err := present(); err != nil {
 		return err
-	}
-	if len(result.Failing()) > 0 {
+	} else if found > 0 {
 		return exitFindings
 	}
-	return modelFailure(result.ModelFailure)
+	return modelFailure(modelError)
 }
 
 func (a *app) presentHunt(format *choice, result report.Hunt) error {

@@ -68,7 +68,10 @@ func (a *app) teacher(ctx context.Context, f *modelFlags) (fleet.Teacher, error)
 	if err != nil || !agency.HasModel() {
 		return nil, err
 	}
-	return func(ctx context.Context, brief string) (outcome agent.Outcome[role.Lessons], _ error) {
+	return func(ctx context.Context, brief string, most config.Money) (outcome agent.Outcome[role.Lessons], _ error) {
+		if own := agency.Settings.Limits.Run.Cost; most > 0 && (own == 0 || most < own) {
+			agency.Settings.Limits.Run.Cost = most
+		}
 		scratch, err := os.MkdirTemp("", "caulk-lessons-")
 		if err != nil {
 			return outcome, err

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -76,14 +75,14 @@ The exit status is 1 if there is an incident.`,
 
 // logsPipeline asks for no sandbox, since ranking needs none.
 func (a *app) logsPipeline(ctx context.Context, f *runFlags, request *loghunt.Request, roles []role.Definition) (p loghunt.Pipeline, _ error) {
-	level, limits, err := f.sandbox.resolve(a.settings)
+	level, err := a.settle(f, &request.Limits, &request.Protected)
 	if err != nil {
 		return p, err
 	}
-	request.Limits, request.Protected = limits.Or(request.Limits), a.protected(request.Protected)
 	if request.Isolation, err = a.atLeast(loghunt.Floor, f, level, request.Isolation); err != nil {
 		return p, err
 	}
+	request.WasWeak = request.WasWeak || request.IsWeak()
 	p = loghunt.Pipeline{Manager: a.sandboxes(), Reading: level, Version: version(), Show: a.emit()}
 	if _, err := p.Manager.FindEngine(level); err != nil {
 		p.Reading = request.Isolation // the stronger engine will do
@@ -101,11 +100,11 @@ func (a *app) logsPipeline(ctx context.Context, f *runFlags, request *loghunt.Re
 func (a *app) atLeast(floor sandbox.Level, f *runFlags, level, recorded sandbox.Level) (sandbox.Level, error) {
 	switch {
 	case f.weak:
-		if sandbox.Stronger(level, floor) != level {
+		if level.Below(floor) {
 			a.emit().Warnf("hostile input will be run on the host's kernel; the run's record says so")
 		}
 		return level, nil
-	case f.sandbox.isolation.value != "" && sandbox.Stronger(level, floor) != level:
+	case f.sandbox.isolation.value != "" && level.Below(floor):
 		return level, fault.Input("hostile input is run at %s level or above, which keeps it off the host's kernel; leave --isolation out, or add --dangerously-weak-isolation", floor)
 	}
 	return sandbox.Stronger(sandbox.Stronger(level, floor), recorded), nil
@@ -141,15 +140,7 @@ func (a *app) resumeLogs(ctx context.Context, cmd *cobra.Command, dir *run.Dir, 
 func (a *app) finishLogs(ctx context.Context, pipeline loghunt.Pipeline, dir *run.Dir, request loghunt.Request, format *choice) error {
 	a.emit().Notef("run %s", dir.Path)
 	result, err := pipeline.Run(ctx, dir, request)
-	if err != nil && !errors.Is(err, run.ErrStopped) {
-		return a.adviseResume(dir, err)
-	}
-	if err := a.presentLogs(format, result); err != nil {
-		return err
-	} else if len(result.Incidents) > 0 {
-		return exitFindings
-	}
-	return modelFailure(result.ModelFailure)
+	return a.endHunt(dir, err, func() error { return a.presentLogs(format, result) }, len(result.Incidents), result.ModelFailure)
 }
 
 func (a *app) presentLogs(format *choice, result report.Logs) error {

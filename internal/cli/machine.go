@@ -107,15 +107,15 @@ func (m machine) Fix(ctx context.Context, task fleet.Task) (result report.Fix, e
 	return pipeline.Run(ctx, dir, request)
 }
 
-func (m machine) Mend(ctx context.Context, task fleet.Task, breakage fix.Breakage) (mending fix.Mending, _ error) {
-	err := m.reopen(ctx, task, []role.Definition{role.Mender.Definition}, func(pipeline fix.Pipeline, dir *run.Dir, request fix.Request) (err error) {
+func (m machine) RepairCI(ctx context.Context, task fleet.Task, breakage fix.Breakage) (repair fix.CIRepair, _ error) {
+	err := m.reopen(ctx, task, []role.Definition{role.CIRepairer.Definition}, func(pipeline fix.Pipeline, dir *run.Dir, request fix.Request) (err error) {
 		if !pipeline.Agency.HasModel() {
 			return fleet.ErrNoModel
 		}
-		mending, err = pipeline.Mend(ctx, dir, request, breakage)
+		repair, err = pipeline.RepairCI(ctx, dir, request, breakage)
 		return err
 	})
-	return mending, err
+	return repair, err
 }
 
 func (m machine) Hunt(ctx context.Context, task fleet.Task, length time.Duration) (result report.Hunt, _ error) {

@@ -22,7 +22,7 @@ func (a *app) patchCommand() *cobra.Command {
 		Use:   "patch RUN",
 		Short: "Have a model fix a hunt's bugs or incidents, and prove each fix",
 		Long: `Have a model draft a fix for each bug of a hunt, and put it to the whole proof:
-vet, build, replay, test, compare coverage, fuzz again, and set a fresh agent on
+vet, build, reproduce, test, compare coverage, fuzz again, and set a fresh agent on
 it. The evidence of a failure goes back to the model, for a few rounds.
 
 An incident from logs has a proof of its own, by replay. The result is a diff, for a
@@ -40,7 +40,12 @@ The exit status is 0 only if every patch is proven.` + runHelp,
 	cmd.Flags().BoolVar(&request.Apply, "apply", false, "write the proven patch into the working tree")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		request.Rounds, request.Time = int(rounds), time.Duration(length)
-		return a.withRun(ctx, args[0], func(dir *run.Dir) error { return a.patch(ctx, dir, request, f) })
+		return a.withRun(ctx, args[0], func(dir *run.Dir) error {
+			if err := onlyForHunts(cmd, dir, "time"); err != nil {
+				return err
+			}
+			return a.patch(ctx, dir, request, f)
+		})
 	})
 	return cmd
 }

@@ -75,8 +75,8 @@ func (a *app) explain(ctx context.Context, dir *run.Dir, models *modelFlags, bug
 	switch {
 	case err != nil:
 		return report.Hunt{}, err
-	case again && !agency.HasModel():
-		return report.Hunt{}, fault.Input("--again needs a model; name one with --model, or under models in the settings")
+	case (again || bug != "") && !agency.HasModel():
+		return report.Hunt{}, fault.Input("--again and --bug need a model; name one with --model, or under models in the settings")
 	case !agency.HasModel() || dir.IsClaimed() && !again:
 		return hunt.Result(dir)
 	}

@@ -46,8 +46,11 @@ func (a *app) withStoppableRun(ctx context.Context, name string, work func(conte
 	})
 }
 
-func (a *app) protected(recorded []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(recorded, a.settings.ProtectedPaths))))
+// settle lays the flags and the settings over a run's limits and protected paths, and returns the level that they ask for.
+func (a *app) settle(f *runFlags, limits *sandbox.Limits, protected *[]string) (sandbox.Level, error) {
+	level, asked, err := f.sandbox.resolve(a.settings)
+	*limits, *protected = asked.Or(*limits), slices.Compact(slices.Sorted(slices.Values(slices.Concat(*protected, a.settings.ProtectedPaths))))
+	return level, err
 }
 
 // reopenFix lets a run's record raise the isolation that the operator's settings ask for, but never lower it.
@@ -55,14 +58,14 @@ func (a *app) reopenFix(ctx context.Context, dir *run.Dir, f *runFlags, roles []
 	if err := dir.Load(run.RequestFile, &request); err != nil {
 		return pipeline, request, fault.Input("%w", err)
 	}
-	level, _, err := f.sandbox.resolve(a.settings)
+	level, err := a.settle(f, &request.Limits, &request.Protected)
 	if err != nil {
 		return pipeline, request, err
 	}
 	if f.sandbox.isolation.value == "" {
 		level = sandbox.Stronger(level, request.Isolation)
 	}
-	request.Isolation, request.Protected, request.Weak = level, a.protected(request.Protected), f.weak
+	request.Isolation, request.Weak = level, f.weak
 	modules, err := a.goModules(ctx)
 	if err != nil {
 		return pipeline, request, err
@@ -81,12 +84,19 @@ func (a *app) adviseResume(dir *run.Dir, err error) error {
 	return err
 }
 
-// onlyForHunts refuses flags that mean nothing for another kind of run.
-func onlyForHunts(cmd *cobra.Command, dir *run.Dir, names ...string) error {
+// refuseFlags is for those that would be ignored, for the reason given.
+func refuseFlags(cmd *cobra.Command, reason string, names ...string) error {
 	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
-		return fault.Input("--%s is for the run of a hunt for crashes, and this one is of the kind %s; leave it out", names[i], dir.Manifest.Kind)
+		return fault.Input("--%s %s; leave it out", names[i], reason)
 	}
 	return nil
+}
+
+func onlyForHunts(cmd *cobra.Command, dir *run.Dir, names ...string) error {
+	if dir.Manifest.Kind == hunt.Kind {
+		return nil
+	}
+	return refuseFlags(cmd, "is for the run of a hunt for crashes, and this one is of the kind "+dir.Manifest.Kind, names...)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -105,7 +115,15 @@ func (a *app) resumeCommand() *cobra.Command {
 			if f.pull.wanted && dir.Manifest.Kind != fix.Kind {
 				return fault.Input("a hunt's bugs stay private until you publish them; leave out --pr")
 			}
-			if pending, found := patch.Pending(dir); found && !cmd.Flags().Changed("time") {
+			if !f.pull.wanted {
+				if err := refuseFlags(cmd, "names the branch of a pull request, and needs --pr", "base"); err != nil {
+					return err
+				}
+			}
+			if pending, found := patch.Pending(dir); found && (!cmd.Flags().Changed("time") || search.background) {
+				if err := refuseFlags(cmd, "cannot be used before this run's patching is finished", "background", "branch", "jobs", "bisect", "novelty"); err != nil {
+					return err
+				}
 				pending.Apply = f.apply
 				return a.patch(ctx, dir, pending, f)
 			}
@@ -145,7 +163,6 @@ func (a *app) resumeFix(ctx context.Context, dir *run.Dir, f *runFlags) error {
 	if err := a.preparePull(ctx, f.pull, request.Checkout, request.Revision, false); err != nil {
 		return err
 	}
-	request.Limits = sandboxLimits(f.sandbox.limits).Or(request.Limits)
 	if result, _ := fix.Result(dir); result.Applied || f.branch != "" {
 		request.Apply = false // only the flag asks for it again
 	}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caulk-project/caulk/internal/advisory"
-	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/finding"
@@ -56,11 +55,8 @@ func (a *app) openTarget(ctx context.Context, args []string, flags *targetFlags)
 		return target{}, err
 	}
 	t.options = scan.Options{Scope: t.checkout.Scope, InstalledGo: gomod.Release(t.modules.Env.Version), Now: time.Now().UTC()}
-	if t.options.Settings, err = config.LoadRepository(t.files, t.checkout.Scope); err != nil {
+	if t.options.Settings, err = a.settings.For(t.files, t.checkout.Scope, func() string { return t.checkout.Name(ctx) }); err != nil {
 		return target{}, err
-	}
-	if len(a.settings.Repositories) > 0 {
-		t.options.Settings = a.settings.Apply(t.checkout.Name(ctx), t.options.Settings)
 	}
 	t.options.VEX, err = scan.ReadVEX(slices.Concat(a.settings.VEX, flags.vex))
 	return t, err
@@ -89,7 +85,7 @@ func (a *app) scanCommand() *cobra.Command {
 Files are recognised by their content, and - is standard input.`,
 		Example: `  caulk scan .
   caulk scan . --reachability --fail-on high
-  caulk scan registry.example.com/app:1.4 --base debian:12-slim
+  caulk scan registry.example.com/app:1.4 --base-image debian:12-slim
   caulk scan app.tar --format cyclonedx > app.cdx.json
   grype app:1.4 -o json | caulk scan - --vex app.openvex.json`,
 		Args: cobra.MaximumNArgs(1),
@@ -99,7 +95,7 @@ Files are recognised by their content, and - is standard input.`,
 		failOn: severityFlag(cmd, "fail-on", "exit with 1 only for findings this severe, or of unknown severity", "none"),
 	}
 	cmd.Flags().StringVar(&f.platform, "platform", "", "of a multi-platform image, scan this `OS/ARCH` (default: linux on this machine's processor)")
-	cmd.Flags().StringVar(&f.base, "base", "", "say which findings come from this base `image`, a name or an archive")
+	cmd.Flags().StringVar(&f.base, "base-image", "", "say which findings come from this base `image`, a name or an archive")
 	cmd.Flags().StringArrayVar(&f.egress.Allow, "allow", nil, "let a registry send caulk on to this private `HOST:PORT` or CIDR:PORT (repeatable)")
 	cmd.Flags().StringArrayVar(&f.egress.Deny, "deny", nil, "never reach the registry at `HOST[:PORT]` (repeatable)")
 	cmd.Flags().BoolVar(&f.reachability, "reachability", false, "say whether each vulnerable Go symbol is called (uses a sandbox)")
@@ -161,7 +157,7 @@ func (a *app) scan(ctx context.Context, written string, f *scanFlags) error {
 
 func (a *app) scanDirectory(ctx context.Context, dir string, library *advisory.Library, f *scanFlags) (scanned, error) {
 	if f.platform != "" || f.base != "" {
-		return scanned{}, fault.Input("--platform and --base are for images, and %s is a directory; leave them out, or name the image", dir)
+		return scanned{}, fault.Input("--platform and --base-image are for images, and %s is a directory; leave them out, or name the image", dir)
 	}
 	t, err := a.openTarget(ctx, []string{dir}, f.target)
 	if err != nil {

@@ -55,7 +55,7 @@ func (a *app) scanImage(ctx context.Context, kind targetKind, source, name strin
 	return scanned{result, options, name}, err
 }
 
-// baseOf returns the layers of --base, and nil without it. A tag that has moved
+// baseOf returns the layers of --base-image, and nil without it. A tag that has moved
 // on since the build would blame the base's findings on the image, so it is refused.
 func (a *app) baseOf(ctx context.Context, img image.Image, f *scanFlags) ([]string, error) {
 	if f.base == "" {
@@ -81,7 +81,7 @@ func (a *app) baseOf(ctx context.Context, img image.Image, f *scanFlags) ([]stri
 }
 
 func errOtherBase(name, base string) error {
-	return fault.Input("%s was not built on what %s is now; name the base by the digest that it had, or leave out --base", name, base)
+	return fault.Input("%s was not built on what %s is now; name the base by the digest that it had, or leave out --base-image", name, base)
 }
 
 func (a *app) layersOfBase(ctx context.Context, platform string, f *scanFlags) ([]string, error) {
@@ -94,7 +94,7 @@ func (a *app) layersOfBase(ctx context.Context, platform string, f *scanFlags) (
 		base, err = a.openImage(ctx, kind, name, platform, f)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--base: %w", err)
+		return nil, fmt.Errorf("--base-image: %w", err)
 	}
 	defer base.Close()
 	return base.DiffIDs()

@@ -71,12 +71,12 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 		Run string `json:"run"`
 		run.Manifest
 		// Step is the one in progress, or the one that was cut short.
-		Step   string       `json:"step,omitempty"`
-		Events []run.Event  `json:"events"`
-		Result *report.Fix  `json:"result,omitempty"`
-		Logs   *report.Logs `json:"logs,omitempty"`
+		Step   string      `json:"step,omitempty"`
+		Events []run.Event `json:"events"`
+		Fix    *report.Fix `json:"fix,omitempty"`
 		// A hunt has its bugs and its heartbeat here while it runs.
-		*report.Hunt
+		Hunt *report.Hunt `json:"hunt,omitempty"`
+		Logs *report.Logs `json:"logs,omitempty"`
 	}{schema: currentSchema, Run: dir.Path, Manifest: dir.Manifest, Events: append([]run.Event{}, dir.Events()...)}
 	for _, event := range document.Events {
 		if event.Kind == run.Began && dir.Manifest.State != run.Finished {
@@ -97,17 +97,17 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			return err
 		}
 	} else if result, finished := fix.Result(dir); finished {
-		document.Result = &result
+		document.Fix = &result
 	}
 	return a.present(format, document, func(t report.Terminal) {
 		t.Line("", report.Cell{Style: report.Bold, Text: dir.Manifest.ID}, stateCell(dir.Manifest.State), report.Cell{Text: dir.Manifest.Target})
 		t.Blank()
-		if dir.Manifest.State == run.Finished && document.Result != nil {
-			t.Fix(*document.Result)
+		if dir.Manifest.State == run.Finished && document.Fix != nil {
+			t.Fix(*document.Fix)
 			return
 		}
 		switch {
-		case document.Hunt != nil && len(document.Harnesses) > 0:
+		case document.Hunt != nil && len(document.Hunt.Harnesses) > 0:
 			t.Hunt(*document.Hunt)
 		case document.Logs != nil && len(document.Logs.Anomalies)+len(document.Logs.Incidents) > 0:
 			t.Logs(*document.Logs)
@@ -117,7 +117,7 @@ func (a *app) showRun(dir *run.Dir, format *choice) error {
 			}
 		}
 		if document.Step != "" && document.Hunt != nil && dir.Manifest.State == run.Running {
-			t.Textf(report.Plain, "… %s; the last heartbeat was %s", document.Step, humanize.Time(document.Time))
+			t.Textf(report.Plain, "… %s; the last heartbeat was %s", document.Step, humanize.Time(document.Hunt.Time))
 		} else if document.Step != "" {
 			t.Textf(report.Plain, "… %s", document.Step)
 		}

@@ -29,7 +29,7 @@ type stoppedAll struct {
 	schema
 	// Fleet is "stopped", "running" or "none".
 	Fleet string   `json:"fleet"`
-	Runs  []string `json:"runs"`
+	Runs  []string `json:"stopped_runs"`
 }
 
 func (a *app) stopAll(ctx context.Context, format *choice) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fix"
+	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/loghunt"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
@@ -25,7 +26,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Put a patch to the proof, or replay a run's own",
 		Long: `Climb a whole proof in fresh sandboxes, from the source that the run keeps. For a
 fix that is its own patch, or another. For a hunt it is anybody's patch for one
-bug: vet, build, replay, test, compare coverage, fuzz again and, with a model,
+bug: vet, build, reproduce, test, compare coverage, fuzz again and, with a model,
 set a fresh agent on it. For an incident in logs: vet, build, replay, test, and
 compare the answers to ordinary traffic.
 
@@ -43,7 +44,9 @@ The exit status is 0 only if the change is proven.` + runHelp,
 			return err
 		}
 		return a.withStoppableRun(ctx, args[0], func(ctx context.Context, dir *run.Dir) error {
-			if dir.Manifest.Kind != fix.Kind {
+			if err := onlyForHunts(cmd, dir, "time", "model", "max-cost", "max-tokens"); err != nil {
+				return err
+			} else if dir.Manifest.Kind != fix.Kind {
 				return a.verifyPatch(ctx, dir, proof.Claim{Bug: *bug, Diff: diff, Time: time.Duration(length)}, f)
 			}
 			if err := onlyForHunts(cmd, dir, "bug"); err != nil {
@@ -60,7 +63,6 @@ func (a *app) verifyFix(ctx context.Context, dir *run.Dir, diff []byte, f *runFl
 	if err != nil {
 		return err
 	}
-	request.Limits = sandboxLimits(f.sandbox.limits).Or(sandboxLimits(a.settings.Limits)).Or(request.Limits)
 	replayed, err := pipeline.Verify(ctx, dir, request, diff)
 	if err != nil {
 		return err
@@ -93,7 +95,12 @@ func (a *app) verifyPatch(ctx context.Context, dir *run.Dir, claim proof.Claim, 
 
 func (a *app) prove(ctx context.Context, dir *run.Dir, claim proof.Claim, f *runFlags) (report.Verified, error) {
 	if dir.Manifest.Kind != loghunt.Kind {
-		pipeline, request, err := a.reopenHunt(ctx, dir, f, []role.Definition{role.Challenger.Definition})
+		request, err := hunt.RequestOf(dir)
+		if err != nil {
+			return report.Verified{}, err
+		}
+		request.Agents = request.Agents.ForLater()
+		pipeline, err := a.huntPipeline(ctx, f, &request, []role.Definition{role.Challenger.Definition})
 		if err != nil {
 			return report.Verified{}, err
 		}

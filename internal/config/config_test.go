@@ -55,7 +55,7 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		"env: [A=1]":                 "line 1: expected `key: value`",
 		"projects: {../x: {}}":       "does not lie inside the project",
 		"services: [{ready: x}]":     "a service needs `run:`",
-		"version: 2":                 "upgrade caulk",
+		"version: 2\nlater: 1":       "upgrade caulk",
 		"test: a\n---\ntest: b":      "a second YAML document",
 		"test: a\nTEST: b":           "already defined",
 		"projects: &a {x: *a}":       "caulk.yaml",

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/caulk-project/caulk/internal/fault"
@@ -22,31 +24,26 @@ const (
 	formatVersion    = 1
 )
 
-// decode reads YAML into v, a pointer to a struct. Keys match in any letter
+// Decode reads YAML into v, a pointer to a struct. Keys match in any letter
 // case, and an unknown one is an error with its line and the nearest known key.
-func decode(file string, data []byte, v any) error {
-	if err := decodeDocument(text.Decode(data), v); err != nil {
-		message := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "").Replace(err.Error())
-		return fault.Input("%s: %s", file, message)
-	}
-	return nil
-}
-
-// Decode reads YAML as settings are read.
 func Decode(name string, data []byte, v any) error {
 	if len(data) > maxSettingsBytes {
 		return tooLarge(name, maxSettingsBytes)
 	}
-	return decode(name, data, v)
+	if err := decodeDocument(text.Decode(data), v); err != nil {
+		message := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "").Replace(err.Error())
+		return fault.Input("%s: %s", name, message)
+	}
+	return nil
 }
 
-// DecodeFile reads a YAML file as settings are read.
+// DecodeFile is Decode for a file.
 func DecodeFile(name string, v any) error {
 	data, err := ReadFile(name, maxSettingsBytes)
 	if err != nil {
 		return err
 	}
-	return decode(name, data, v)
+	return Decode(name, data, v)
 }
 
 func decodeDocument(data []byte, v any) error {
@@ -60,6 +57,9 @@ func decodeDocument(data []byte, v any) error {
 	}
 	if decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
 		return fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", second.Line)
+	}
+	if err := checkVersion(document.Content[0]); err != nil {
+		return err
 	}
 	checker := keyChecker{budget: maxSettingsNodes}
 	if err := checker.check(document.Content[0], reflect.TypeOf(v).Elem()); err != nil {
@@ -151,35 +151,27 @@ func unknownKey(key *yaml.Node, in reflect.Type, known []string) error {
 	if in == reflect.TypeFor[Repository]() && KeysOf(reflect.TypeFor[Operator]())[name] != nil {
 		return fmt.Errorf("line %d: a repository cannot set %q; move it to the operator's settings (--config)", key.Line, name)
 	}
-	nearest := slices.MinFunc(append(known, ""), func(a, b string) int { return editDistance(name, a) - editDistance(name, b) })
-	if nearest != "" && editDistance(name, nearest) <= 2 {
+	nearest := slices.MinFunc(append(known, ""), func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+	if nearest != "" && levenshtein.ComputeDistance(name, nearest) <= 2 {
 		return fmt.Errorf("line %d: unknown setting %q; did you mean %q?", key.Line, name, nearest)
 	}
 	return fmt.Errorf("line %d: unknown setting %q; the settings here are %s", key.Line, name, strings.Join(known, ", "))
 }
 
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			cost := 1
-			if a[i] == b[j] {
-				cost = 0
+// checkVersion comes before the keys, which a later version may have more of. Each kind of YAML file is at formatVersion.
+func checkVersion(top *yaml.Node) error {
+	for i := 0; top.Kind == yaml.MappingNode && i < len(top.Content); i += 2 {
+		if value := top.Content[i+1]; strings.EqualFold(top.Content[i].Value, "version") && value.Tag != "!!null" {
+			version, err := strconv.ParseFloat(value.Value, 64)
+			if err != nil {
+				return fmt.Errorf("line %d: version is that of the file's format; write `version: %d`", value.Line, formatVersion)
+			} else if version > formatVersion {
+				return fmt.Errorf("it is of version %s, and this caulk reads up to %d; upgrade caulk", value.Value, formatVersion)
 			}
-			diagonal, row[j+1] = row[j+1], min(row[j]+1, row[j+1]+1, diagonal+cost)
+			*value = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: strconv.Itoa(formatVersion), Line: value.Line}
 		}
-	}
-	return row[len(b)]
-}
-
-func checkVersion(file string, version int) error {
-	if version > formatVersion {
-		return fault.Input("%s is settings version %d, and this caulk reads up to %d; upgrade caulk", file, version, formatVersion)
 	}
 	return nil
 }

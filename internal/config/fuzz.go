@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -26,7 +27,7 @@ func (f Fuzz) overlaid(top Fuzz) Fuzz {
 	return Fuzz{
 		Build: orElse(top.Build, f.Build), Programs: orElse(top.Programs, f.Programs), Focus: orElse(top.Focus, f.Focus),
 		Seeds: orElse(top.Seeds, f.Seeds), Dictionaries: orElse(top.Dictionaries, f.Dictionaries),
-		KnownBugs: append(f.KnownBugs[:len(f.KnownBugs):len(f.KnownBugs)], top.KnownBugs...),
+		KnownBugs: append(slices.Clip(f.KnownBugs), top.KnownBugs...),
 	}
 }
 

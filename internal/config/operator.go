@@ -1,9 +1,7 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // Operator holds the settings of the person who runs caulk. They are trusted.
@@ -119,7 +118,7 @@ func LoadOperator(file string, dirs Dirs) (Operator, error) {
 	if err != nil {
 		return Operator{}, err
 	}
-	if err := decode(settings.File, data, &settings); err != nil {
+	if err := Decode(settings.File, data, &settings); err != nil {
 		return Operator{}, err
 	}
 	for i, name := range settings.VEX {
@@ -179,7 +178,16 @@ func (o *Operator) check() error {
 			override.Projects[dir] = project
 		}
 	}
-	return cmp.Or(checkVersion(o.File, o.Version), o.settleForges(), o.settleFleet(), o.settleDashboard())
+	return cmp.Or(o.settleForges(), o.settleFleet(), o.settleDashboard())
+}
+
+// For reads a checkout's settings, and lays the operator's over them. Its name is asked for only if that matters.
+func (o Operator) For(files tree.Tree, scope string, name func() string) (Repository, error) {
+	own, err := LoadRepository(files, scope)
+	if err != nil || len(o.Repositories) == 0 {
+		return own, err
+	}
+	return o.Apply(name(), own), nil
 }
 
 // Apply lays the operator's entries for the named repository over its own settings.
@@ -190,33 +198,4 @@ func (o Operator) Apply(name string, own Repository) Repository {
 		}
 	}
 	return own
-}
-
-// ReadFile reads a file that the user named, refusing one above limit bytes.
-func ReadFile(name string, limit Size) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, fault.Input("%w; check the path", err)
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > int64(limit) {
-		return nil, tooLarge(name, limit)
-	}
-	return ReadAll(f, name, limit)
-}
-
-// ReadAll is ReadFile for a stream.
-func ReadAll(r io.Reader, name string, limit Size) ([]byte, error) {
-	data := bytes.NewBuffer(make([]byte, 0, 8<<10))
-	if _, err := data.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
-		return nil, fault.Input("reading %s: %w", name, err)
-	}
-	if data.Len() > int(limit) {
-		return nil, tooLarge(name, limit)
-	}
-	return data.Bytes(), nil
-}
-
-func tooLarge(name string, limit Size) error {
-	return fault.Input("%s is larger than the limit of %s; check that it is the right file", name, limit)
 }

@@ -128,7 +128,7 @@ func readRepository(files tree.Tree, name string) (Repository, error) {
 		return Repository{}, fault.Input("%w", err)
 	}
 	var settings Repository
-	if err := decode(name, data, &settings); err != nil {
+	if err := Decode(name, data, &settings); err != nil {
 		return Repository{}, err
 	}
 	return settings, settings.normalize(name)
@@ -166,7 +166,7 @@ func (r *Repository) normalize(file string) (err error) {
 			}
 		}
 	}
-	return checkVersion(file, r.Version)
+	return nil
 }
 
 func (r Repository) movedTo(dir string) Repository {

@@ -106,7 +106,7 @@ func TestOneVariableIsEditedOnce(t *testing.T) {
 	file := parse(t, "ARG V=1.22.3\nFROM a:$V\nFROM b:v$V-slim\nARG V\nENV W $V\nADD https://example.com/v$W/x-${W}.tgz /\n")
 	first, _ := file.Stages[0].Base.Become("a:1.22.5")
 	second, _ := file.Stages[1].Base.Become("b:v1.22.5-slim")
-	third, _ := file.Stages[1].Instructions[3].Args[0].Replace("1.22.3", "1.22.5")
+	third, _ := replacing(file.Stages[1].Instructions[3].Args[0], "1.22.3", "1.22.5")
 	got, err := Apply(file.Data, append(append(first, second...), third...))
 	if want := strings.Replace(string(file.Data), "1.22.3", "1.22.5", 1); string(got) != want || len(third) != 1 {
 		t.Errorf("got %q, %v, %v", got, third, err)
@@ -115,4 +115,16 @@ func TestOneVariableIsEditedOnce(t *testing.T) {
 	if _, err := Apply(file.Data, append(first, second...)); err == nil || !strings.Contains(err.Error(), `line 1: one value would have to become both "1.22.5" and "1.23.3"`) {
 		t.Errorf("two versions for one variable: %v", err)
 	}
+}
+
+// replacing returns the edits that turn every from in v into to.
+func replacing(v Value, from, to string) (edits []Edit, _ error) {
+	for i := strings.Index(v.text, from); i >= 0; i = strings.Index(v.text, from) {
+		more, err := v.Slice(i, i+len(from)).Become(to)
+		if err != nil {
+			return nil, err
+		}
+		edits, v = append(edits, more...), v.from(i+len(from))
+	}
+	return merge(edits)
 }

@@ -7,29 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-// Edit puts Text in the place of the bytes from Start up to End.
-type Edit struct {
-	Start, End int
-	Text       string
-}
-
-// Replace returns the edits that turn every from in v into to.
-func (v Value) Replace(from, to string) ([]Edit, error) {
-	if from == "" || !strings.Contains(v.text, from) {
-		return nil, fmt.Errorf("%q does not hold %q", v, from)
-	}
-	var edits []Edit
-	for i := strings.Index(v.text, from); i >= 0; i = strings.Index(v.text, from) {
-		more, err := v.Slice(i, i+len(from)).Become(to)
-		if err != nil {
-			return nil, err
-		}
-		edits, v = append(edits, more...), v.from(i+len(from))
-	}
-	return merge(edits)
-}
+// Edit is a change to a Dockerfile's bytes.
+type Edit = text.Splice
 
 // Become returns the edits after which v expands to want. They change what is
 // written, in place or in a variable's value, and leave the variables in use.
@@ -82,7 +65,7 @@ func (v Value) edit(want string) (Edit, error) {
 	head, tail := commonEnds(v.text, want)
 	head = len(strings.TrimRight(v.text[:head], number))
 	tail = len(strings.TrimLeft(v.text[v.Len()-tail:], number))
-	edit := Edit{v.Offset(0) + head, v.Offset(0) + v.Len() - tail, want[head : len(want)-tail]}
+	edit := Edit{Start: v.Offset(0) + head, End: v.Offset(0) + v.Len() - tail, Text: want[head : len(want)-tail]}
 	if !IsPlain(edit.Text) {
 		return Edit{}, fmt.Errorf("%q holds characters that a Dockerfile or a shell would interpret", want)
 	}
@@ -128,12 +111,7 @@ func Apply(data []byte, edits []Edit) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("line %d: %w", LineAt(data, edits[0].Start), err)
 	}
-	var out []byte
-	done := 0
-	for _, e := range edits {
-		out, done = append(append(out, data[done:e.Start]...), e.Text...), e.End
-	}
-	return append(out, data[done:]...), nil
+	return []byte(text.Spliced(string(data), edits...)), nil
 }
 
 // LineAt returns the number of the line that holds offset.
@@ -151,7 +129,7 @@ func (f *File) Newline() string {
 func (f *File) InsertAfter(in *Instruction, lines ...string) Edit {
 	block := strings.Join(lines, f.Newline())
 	if f.Data[in.End-1] != '\n' {
-		return Edit{in.End, in.End, f.Newline() + block}
+		return Edit{Start: in.End, End: in.End, Text: f.Newline() + block}
 	}
-	return Edit{in.End, in.End, block + f.Newline()}
+	return Edit{Start: in.End, End: in.End, Text: block + f.Newline()}
 }

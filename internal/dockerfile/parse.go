@@ -174,7 +174,7 @@ func (r *reader) sources(in *Instruction) []Source {
 		if flag.Name == "from" && in.Keyword == "COPY" {
 			name = flag.Value
 		} else if flag.Name == "mount" && in.Keyword == "RUN" {
-			name = flag.Option("from")
+			name = flag.option("from")
 		}
 		if name.Len() > 0 {
 			sources = append(sources, Source{name, r.find(name.text)})
@@ -183,13 +183,11 @@ func (r *reader) sources(in *Instruction) []Source {
 	return sources
 }
 
-// Option returns the value under the first of these keys in a flag like --mount=a=1,b=2.
-func (f Flag) Option(keys ...string) Value {
-	for _, key := range keys {
-		for _, option := range f.Value.split(",") {
-			if name, value, _ := option.Cut("="); strings.EqualFold(name.text, key) {
-				return value
-			}
+// option returns the value under a key in a flag like --mount=a=1,b=2.
+func (f Flag) option(key string) Value {
+	for _, option := range f.Value.split(",") {
+		if name, value, _ := option.Cut("="); strings.EqualFold(name.text, key) {
+			return value
 		}
 	}
 	return Value{}

@@ -44,7 +44,7 @@ func TestOnlyTheVersionChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		image, imageErr := file.Stages[0].Base.Become("img:" + to + "-slim")
-		tool, toolErr := commands[0].Args[1].Replace(from, to)
+		tool, toolErr := replacing(commands[0].Args[1], from, to)
 		got, err := Apply(file.Data, append(image, tool...))
 		if want := strings.ReplaceAll(template, "@", to); string(got) != want {
 			t.Fatalf("got %q\nwant %q\n%v, %v, %v", got, want, imageErr, toolErr, err)

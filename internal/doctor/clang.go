@@ -38,7 +38,7 @@ func (d Doctor) findPlantedBug(ctx context.Context, level sandbox.Level) (versio
 	if err != nil {
 		return "", err
 	}
-	defer box.Release()
+	defer box.Close()
 	harnesses, err := language.Build(box, target, true, io.Discard)
 	if err != nil {
 		return "", err
@@ -48,7 +48,7 @@ func (d Doctor) findPlantedBug(ctx context.Context, level sandbox.Level) (versio
 		return "", err
 	}
 	if reports := outcomes[0].Reports; len(reports) == 0 || len(reports[0].Stack) == 0 || reports[0].Stack[0].Line == 0 {
-		return "", fuzz.Failure{What: "finding a planted overflow", Output: "the sanitizer gave no report with symbols"}
+		return "", sandbox.Failure{What: "finding a planted overflow", Output: "the sanitizer gave no report with symbols"}
 	}
 	return fuzz.ToolchainOf(box.Sandbox, language, target), nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/text"
@@ -19,7 +20,7 @@ type installStep struct {
 }
 
 func (s installStep) String() string {
-	return text.ShellCommand(append(s.env[:len(s.env):len(s.env)], s.args...))
+	return text.ShellCommand(append(slices.Clip(s.env), s.args...))
 }
 
 func buildRunsc(dir string) []installStep {

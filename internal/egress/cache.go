@@ -5,15 +5,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/caulk-project/caulk/internal/disk"
 )
@@ -76,7 +73,7 @@ func (e entry) serve(w http.ResponseWriter, r *http.Request) bool {
 	if err != nil || statErr != nil {
 		return false
 	}
-	_ = os.Chtimes(e.path, time.Time{}, time.Now())
+	disk.Touch(e.path)
 	w.Header().Set("Content-Type", strings.TrimSpace(mediaType))
 	w.Header().Set("Content-Length", strconv.FormatInt(info.Size()-int64(len(mediaType)), 10))
 	if r.Method == http.MethodGet {
@@ -131,18 +128,5 @@ func (c *cache) trim() {
 		return
 	}
 	disk.SweepPartials(c.dir)
-	entries, _ := os.ReadDir(c.dir)
-	var files []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			files = append(files, info)
-		}
-	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	var total int64
-	for _, file := range files {
-		if total += file.Size(); total > c.limit {
-			_ = os.Remove(filepath.Join(c.dir, file.Name()))
-		}
-	}
+	disk.Trim(c.dir, c.limit)
 }

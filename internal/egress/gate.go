@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const dialTimeout = 15 * time.Second
@@ -49,6 +50,8 @@ type Gate struct {
 	log     func(Decision)
 
 	strict, insecure transports
+	// patience is how long an answer may stall. Zero is without end.
+	patience time.Duration
 	// reader makes the requests of relays and registries.
 	reader    *Gate
 	cache     *cache
@@ -64,6 +67,7 @@ type Gate struct {
 func NewGate(policy Policy, network Network, log func(Decision)) *Gate {
 	g := newGate(policy, network, log)
 	g.reader, g.cache = newGate(policy.forReads(), network, log), newCache(policy.CacheDir)
+	g.patience, g.reader.patience = transfer.Patience, transfer.Patience
 	g.authority = sync.OnceValues(func() (*authority, error) { return newAuthority(policy.secureHosts()) })
 	return g
 }
@@ -83,6 +87,9 @@ func (g *Gate) Log(decision Decision) { g.record(decision) }
 
 // Close drops the gate's idle connections.
 func (g *Gate) Close() {
+	if g == nil {
+		return
+	}
 	for _, t := range []transports{g.strict, g.insecure, g.reader.strict, g.reader.insecure} {
 		t.direct.CloseIdleConnections()
 		t.proxied.CloseIdleConnections()
@@ -231,6 +238,9 @@ func (g *Gate) Dial(ctx context.Context, address string) (net.Conn, error) {
 // NetworkFailure returns, and forgets, the last time that an allowed destination
 // could not be reached or broke down. It tells a fault of the network from one of a change.
 func (g *Gate) NetworkFailure() error {
+	if g == nil {
+		return nil
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	err := g.failure

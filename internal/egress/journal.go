@@ -1,6 +1,10 @@
 package egress
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/caulk-project/caulk/internal/run"
+)
 
 const (
 	maxJournalEntries = 50_000
@@ -25,4 +29,9 @@ func Journal(keep func(Decision), tell func(message string)) func(Decision) {
 			tell(Refusal{d}.Error())
 		}
 	}
+}
+
+// JournalOf is a Journal that keeps decisions in a run, and tells them as its warnings.
+func JournalOf(dir *run.Dir, emit run.Emit) func(Decision) {
+	return Journal(func(d Decision) { dir.Append(run.EgressFile, d) }, func(message string) { emit.Warnf("%s", message) })
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -84,6 +85,18 @@ func CheckOwn(ctx context.Context, d Destination) error {
 		return Refusal{decision}
 	}
 	return err
+}
+
+// CheckOwnURL is CheckOwn for an http, https or file URL.
+func CheckOwnURL(ctx context.Context, u *url.URL) error {
+	if u.Scheme == "file" {
+		return nil
+	}
+	d, err := DestinationOf(u)
+	if err != nil {
+		return err
+	}
+	return CheckOwn(ctx, d)
 }
 
 func (p *enforced) lists(d Destination) bool {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/egress/splice"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 // ServeHTTP is the HTTP proxy that a sandbox sees.
@@ -47,6 +48,15 @@ func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, rewrite func(*http
 		Transport:     g,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
+		ModifyResponse: func(response *http.Response) error {
+			note := func(err error) { g.noteFailure(r.Context(), r.URL.Host, err) }
+			if isOutage(response.StatusCode) {
+				note(fmt.Errorf("status %d", response.StatusCode))
+			} else if response.StatusCode == http.StatusOK {
+				response.Body = notingBody{response.Body, note}
+			}
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if _, refused := errors.AsType[Refusal](err); !refused {
 				g.noteFailure(r.Context(), r.URL.Host, err)
@@ -55,6 +65,24 @@ func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, rewrite func(*http
 		},
 	}
 	forward.ServeHTTP(w, r)
+}
+
+func isOutage(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+}
+
+// notingBody reports a download that is cut.
+type notingBody struct {
+	io.ReadCloser
+	note func(error)
+}
+
+func (b notingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		b.note(err)
+	}
+	return n, err
 }
 
 // overrides are the headers by which a server may take a request for another than the one that was judged.
@@ -138,15 +166,19 @@ func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Host = request.URL.Host
 	}
 	request.URL.Host = d.String()
+	var transport http.RoundTripper = via.direct
 	if upstream != nil {
 		// A proxy goes by the request's Host, so it gets the spelling that was checked.
 		request.Host = ""
 		if d.Port == defaultPort(request.URL) && !d.Host.addr.Is6() {
 			request.URL.Host = d.Host.String()
 		}
-		return via.proxied.RoundTrip(request)
+		transport = via.proxied
 	}
-	return via.direct.RoundTrip(request)
+	if g.patience > 0 {
+		transport = transfer.Watched{RoundTripper: transport, Patience: g.patience}
+	}
+	return transport.RoundTrip(request)
 }
 
 // DestinationOf returns where an http or https URL leads.

@@ -165,7 +165,7 @@ func (g *Gate) passOnStatus(w http.ResponseWriter, r *http.Request, rd read, sta
 		g.noteFailure(r.Context(), rd.URL.Host, rd.LoginError())
 		http.Error(w, "caulk: "+rd.LoginError().Error(), status)
 		return
-	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+	case isOutage(status):
 		g.noteFailure(r.Context(), rd.URL.Host, fmt.Errorf("status %d", status))
 	}
 	if rd.isRelayed() {

@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	resultFile = "result.json"
 	// mostErrors in a row end an eval, since each case would wait out the same outage.
 	mostErrors = 2
 )
@@ -100,7 +99,7 @@ func (p Pipeline) Run(ctx context.Context, request Request) (report.Eval, error)
 				}
 			}
 			result.Add(outcome)
-			if err := disk.WriteJSON(filepath.Join(request.Dir, resultFile), result.Document()); err != nil {
+			if err := disk.WriteJSON(filepath.Join(request.Dir, run.ResultFile), result.Document()); err != nil {
 				return result, err
 			}
 		}

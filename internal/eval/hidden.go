@@ -53,13 +53,13 @@ func (t *trial) checkHidden(ctx context.Context, patched tree.Tree) (verdict, er
 	if err != nil {
 		return verdict{}, err
 	}
-	defer box.Release()
+	defer box.Close()
 	timed, cancel := context.WithTimeout(ctx, hiddenTime)
 	defer cancel()
 	err = t.Show.Step("hidden tests", func() (string, error) {
 		return "", fuzz.Run(box.Sandbox, t.Check, sandbox.Command{Args: sandbox.Shell(t.Check), Kill: timed.Done()}, log)
 	})
-	if _, limited := errors.AsType[sandbox.LimitError](err); limited || fuzz.IsFailure(err) {
+	if _, limited := errors.AsType[sandbox.LimitError](err); limited || sandbox.IsFailure(err) {
 		return failf("proven, but the hidden tests fail; see %s", log.Name()), nil
 	}
 	return passf("proven, and the hidden tests pass"), err

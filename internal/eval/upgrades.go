@@ -96,7 +96,7 @@ func (t *trial) fixer(scratch string) (fix.Pipeline, error) {
 	env := gotool.Env{
 		Version: t.GoVersion, ModCache: scratch, SumDB: "off", Toolchain: "local", Proxies: []gotool.Proxy{{URL: &url.URL{Scheme: "file", Path: t.layout.Proxy}}},
 	}
-	boxes := gobox.Boxes{Manager: &sandbox.Manager{Dir: scratch, Programs: t.Manager.Programs}, Level: t.Isolation, Limits: t.Limits, Go: env}
+	boxes := gobox.Boxes{Manager: t.Manager.In(scratch), Level: t.Isolation, Limits: t.Limits, Go: env}
 	err := boxes.Access.AddGo(env)
 	return fix.Pipeline{
 		Presets: &preset.Source{}, Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch, "manifests")},

@@ -67,3 +67,8 @@ func forerunners(now instance, had, has []instance) []instance {
 	}
 	return vanished
 }
+
+// NoneNew reports whether known has the ID of each of findings.
+func NoneNew(findings, known []Finding) bool {
+	return !slices.ContainsFunc(findings, func(f Finding) bool { return !slices.Contains(IDs(known), f.ID) })
+}

@@ -33,7 +33,7 @@ type attempt struct {
 	proof proof.Proof
 }
 
-func (a attempt) diffFile() string { return path.Join(a.dir, "change.diff") }
+func (a attempt) diffFile() string { return path.Join(a.dir, run.ChangeFile) }
 
 func (j *job) try(ctx context.Context, number int, bumps []fixer.Bump) (attempt, error) {
 	dir := fmt.Sprintf("attempts/%02d", number)

@@ -24,7 +24,7 @@ import (
 // result are relative to the run, which may be moved.
 func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fixer.Plan, outcome narrowed) (report.Fix, error) {
 	result := report.Fix{
-		Summary: summaryFile, Root: j.Checkout.Root, Revision: j.Revision, Proof: proof.None(),
+		Summary: run.SummaryFile, Root: j.Checkout.Root, Revision: j.Revision, Proof: proof.None(),
 		Fixed: []finding.Finding{}, Unfixed: []finding.Explained{}, Introduced: []finding.Finding{},
 		Ignored: j.before.Ignored, NotChecked: j.before.NotChecked, Incomplete: j.before.Incomplete(),
 		Changes: []fixer.Move{}, Files: []string{}, Notes: slices.Concat(j.before.Warnings, j.caveats()),
@@ -32,12 +32,12 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 	}
 	var err error
 	if outcome.proven.Bumps != nil {
-		result.Patch = patchFile
-		_ = os.Remove(j.dir.File(candidateFile)) // from before a model was asked
-		err = j.adopt(ctx, outcome.proven, patchFile, &result)
+		result.Patch = run.PatchFile
+		_ = os.Remove(j.dir.File(run.CandidateFile)) // from before a model was asked
+		err = j.adopt(ctx, outcome.proven, run.PatchFile, &result)
 	} else if outcome.candidate.Bumps != nil {
-		result.Candidate = candidateFile
-		err = j.adopt(ctx, outcome.candidate, candidateFile, &result)
+		result.Candidate = run.CandidateFile
+		err = j.adopt(ctx, outcome.candidate, run.CandidateFile, &result)
 	}
 	if err != nil {
 		return result, err
@@ -46,7 +46,7 @@ func (j *job) conclude(ctx context.Context, selected []finding.Finding, plan fix
 	for _, f := range finding.Except(selected, result.Fixed) {
 		result.Unfixed = append(result.Unfixed, finding.Explained{Finding: f, Reason: whyUnfixed(f, plan, outcome) + whyUnrepaired(f, outcome.repairs)})
 	}
-	return result, errors.Join(j.dir.Save(proofFile, result.Proof), j.dir.Write(summaryFile, result.Markdown()))
+	return result, errors.Join(j.dir.Save(run.ProofFile, result.Proof), j.dir.Write(run.SummaryFile, result.Markdown()))
 }
 
 func (j *job) adopt(ctx context.Context, a attempt, name string, result *report.Fix) error {
@@ -159,7 +159,7 @@ func Reconsider(dir *run.Dir) error {
 	if result, finished := Result(dir); !finished || len(result.Unfixed) == 0 || result.Applied || result.Branch != "" {
 		return nil
 	}
-	return os.Remove(dir.File(resultFile))
+	return os.Remove(dir.File(run.ResultFile))
 }
 
 // located gives a stored result the paths of where its run is now.
@@ -176,6 +176,6 @@ func located(result report.Fix, dir *run.Dir) report.Fix {
 // Result returns the result of a run, or false if it has none yet.
 func Result(dir *run.Dir) (report.Fix, bool) {
 	var result report.Fix
-	err := dir.Load(resultFile, &result)
+	err := dir.Load(run.ResultFile, &result)
 	return located(result, dir), err == nil
 }

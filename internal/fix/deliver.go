@@ -3,12 +3,11 @@ package fix
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/caulk-project/caulk/internal/change"
-	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
 )
 
 // deliver is the only step that touches the checkout. It can be repeated.
@@ -17,12 +16,9 @@ func (j *job) deliver(ctx context.Context, result report.Fix) (report.Fix, error
 	if result.Patch == "" || !j.Apply && !wantsBranch {
 		return result, nil
 	}
-	diff, err := os.ReadFile(result.Patch)
+	diff, err := proof.ReadProven(result.Patch, result.Proof.Inputs.Diff)
 	if err != nil {
 		return result, err
-	}
-	if proof.DigestOf(diff) != result.Proof.Inputs.Diff {
-		return result, fault.Input("%s was edited after its proof; check it with `caulk verify`, and apply it with `git apply`", result.Patch)
 	}
 	if wantsBranch {
 		if err := j.Checkout.CreateBranch(ctx, j.Branch, j.Revision.Commit, diff, result.CommitMessage()); err != nil {
@@ -36,5 +32,5 @@ func (j *job) deliver(ctx context.Context, result report.Fix) (report.Fix, error
 		}
 		result.Applied = true
 	}
-	return result, j.dir.Save(resultFile, result)
+	return result, j.dir.Save(run.ResultFile, result)
 }

@@ -24,33 +24,25 @@ const (
 	scanFile      = "scan.json"
 	imagesFile    = "images.json"
 	planFile      = "plan.json"
-	patchFile     = "patch.diff"
-	candidateFile = "candidate.diff"
-	proofFile     = "proof.json"
-	summaryFile   = "summary.md"
-	resultFile    = "result.json"
 )
 
 // Run takes a claimed run from wherever it is to its end, and records how it ended.
-func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Fix, err error) {
-	if err := dir.SetState(run.Running, ""); err != nil {
-		return result, err
-	}
-	ctx, cancel := dir.UntilStopped(ctx)
-	defer cancel()
-	defer func() { err = dir.RecordEnd(ctx, result.Headline(), err) }()
-	j, err := p.open(ctx, dir, request)
-	if err != nil {
-		return result, err
-	}
-	defer j.close()
-	if result, err = run.Checkpoint(dir, resultFile, func() (report.Fix, error) { return j.fix(ctx) }); err != nil {
-		return result, err
-	}
-	if err := p.Boxes.Manager.RemoveSnapshot(j.snapshot()); err != nil {
-		return result, err
-	}
-	return j.deliver(ctx, located(result, dir))
+func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (report.Fix, error) {
+	return run.Work(ctx, dir, func(ctx context.Context) (report.Fix, error) {
+		j, err := p.open(ctx, dir, request)
+		if err != nil {
+			return report.Fix{}, err
+		}
+		defer j.close()
+		result, err := run.Checkpoint(dir, run.ResultFile, func() (report.Fix, error) { return j.fix(ctx) })
+		if err != nil {
+			return result, err
+		}
+		if err := p.Boxes.Manager.RemoveSnapshot(j.snapshot()); err != nil {
+			return result, err
+		}
+		return j.deliver(ctx, located(result, dir))
+	})
 }
 
 func (j *job) fix(ctx context.Context) (report.Fix, error) {

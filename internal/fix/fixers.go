@@ -28,7 +28,7 @@ func (j *job) enlistFixers() {
 	// A Dockerfile chooses these addresses, so they get no registry's login.
 	j.downloads = egress.NewGate(egress.Policy{Allow: j.Presets.Base.Policy.Allow, Deny: j.Presets.Base.Policy.Deny}.WithPublic(), egress.HostNetwork(), j.Boxes.LogEgress)
 	j.images = &container.Fixer{
-		Builder: j.Builder, Scanner: j.Scanner, Web: &download.Web{Client: &http.Client{Transport: j.downloads, CheckRedirect: secret.DropLoginOnRedirect}}, Modules: j.Modules, Submodules: j.Checkout.Submodules, Offline: j.NoImages,
+		Builder: j.Builder, Scanner: j.Scanner, Web: &download.Web{Client: &http.Client{Transport: j.downloads, CheckRedirect: secret.DropLoginOnRedirect}}, Modules: j.Modules, Submodules: j.Checkout.Submodules, NoImages: j.NoImages,
 	}
 	j.fixer = golang.Fixer{Boxes: j.Boxes, Modules: j.Modules, Submodules: j.Checkout.Submodules, Scanner: j.Scanner, EditCI: j.EditCI, Settle: j.images.Settle}
 	j.fixer.Scanner.Readers = nil

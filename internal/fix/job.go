@@ -106,7 +106,7 @@ func (p Pipeline) open(ctx context.Context, dir *run.Dir, request Request) (*job
 	j := &job{Pipeline: p, Request: request, dir: dir, emit: dir.Record(p.Show), asked: request.Isolation, proofs: map[string]proof.Proof{}}
 	j.Scanner.Library.Emit = j.emit
 	j.Boxes.Level, j.Boxes.Limits, j.Boxes.Name = request.Isolation, request.Limits, path.Base(request.Checkout.Root)
-	j.Boxes.LogEgress = egress.Journal(func(d egress.Decision) { dir.Append(run.EgressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.Boxes.LogEgress = egress.JournalOf(dir, j.emit)
 	j.Scanner.Options = request.Scan
 	j.enlistFixers()
 	if err := j.freezeSource(ctx); err != nil {
@@ -163,5 +163,5 @@ func (j *job) scanSource(ctx context.Context) (scan.Result, error) {
 	if err := j.keepAdvisories(ctx, result.Advisories); err != nil {
 		return result, err
 	}
-	return result, j.dir.Write(summaryFile, report.PendingSummary(result))
+	return result, j.dir.Write(run.SummaryFile, report.PendingSummary(result))
 }

@@ -2,7 +2,6 @@ package fix
 
 import (
 	"context"
-	"errors"
 	"io"
 	"path"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
-	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -62,7 +60,7 @@ type prover struct {
 }
 
 func (j *job) prove(ctx context.Context, c claim) (proof.Proof, error) {
-	return run.Checkpoint(j.dir, path.Join(c.dir, proofFile), func() (proof.Proof, error) {
+	return run.Checkpoint(j.dir, path.Join(c.dir, run.ProofFile), func() (proof.Proof, error) {
 		p := &prover{job: j, claim: c, Ladder: proof.Ladder{Record: j.dir, LogDir: c.dir, Emit: j.emit}}
 		p.scanChanged = sync.OnceValues(func() (scan.Result, error) { return p.Scanner.Scan(ctx, p.changed) })
 		for _, rung := range []func(context.Context) error{p.nameInputs, p.vet, p.checkVendoring, p.runSuites, p.rebuildImages, p.rescan} {
@@ -83,34 +81,26 @@ func (p *prover) nameInputs(ctx context.Context) error {
 	p.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(p.claim.diff),
 		Root: p.Boxes.Root.String(), Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
-		WeakIsolation: p.claim.byModel && sandbox.Stronger(p.Isolation, role.Repairer.Isolation) != p.Isolation,
+		WeakIsolation: p.claim.byModel && p.Isolation.Below(role.Repairer.Isolation),
 		Tools:         map[string]string{"caulk": p.Version, engine: engineVersion},
 	}
 	return err
 }
 
 func (p *prover) vet(ctx context.Context) error {
-	return p.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (proof.Judgement, error) {
-		var err error
-		if p.changed, err = change.Apply(p.source, p.claim.diff); err != nil {
-			return proof.Objectf("the diff is refused: %v", err), nil
-		}
-		edits, err := p.source.EditsTo(p.changed)
-		if err != nil {
-			return proof.Judgement{}, err
-		}
-		p.touched, p.inventory = edits.Paths(), gomod.Read(p.changed, p.Scan.Scope)
-		if err := p.findAffected(ctx, edits); err != nil {
-			return proof.Judgement{}, err
-		}
-		rules := change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel}
-		if p.EditCI {
-			rules.Vouched = golang.OnlyVersionsDiffer(p.source, edits)
-		}
-		objections, err := change.Vet(p.source, p.changed, rules)
-		refusals, hookErr := p.Agency.Hook.Objections(ctx, p.dir.Path, p.claim.diff)
-		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
+	_, err := p.Vet(ctx, proof.Vetting{
+		Source: p.source, Scope: p.Scan.Scope, Diff: p.claim.diff, Hook: p.Agency.Hook.Objections,
+		Rules: func(changed tree.Tree, edits tree.Edits) (change.Rules, []change.Objection, error) {
+			p.changed, p.touched, p.inventory = changed, edits.Paths(), gomod.Read(changed, p.Scan.Scope)
+			err := p.findAffected(ctx, edits)
+			rules := change.Rules{Protected: p.Protected, Regenerated: golang.VendorDirs(p.affected), ByModel: p.claim.byModel}
+			if p.EditCI {
+				rules.Vouched = golang.OnlyVersionsDiffer(p.source, edits)
+			}
+			return rules, nil, err
+		},
 	})
+	return err
 }
 
 func (p *prover) checkVendoring(ctx context.Context) error {

@@ -108,7 +108,7 @@ func (r *repairer) run(ctx context.Context, team *agent.Team, outcome *narrowed)
 		outcome.proven = attempt{Bumps: append([]fixer.Bump{}, r.matter.held.Bumps...), Notes: d.Notes, dir: d.Dir, proof: d.Proof}
 	} else if result.Reason = "it " + worked.Ending(); d.Dir != "" {
 		step, _ := d.Proof.Obstacle()
-		result.Reason += "; its last change, " + path.Join(d.Dir, "change.diff") + ", got as far as " + step.Title()
+		result.Reason += "; its last change, " + path.Join(d.Dir, run.ChangeFile) + ", got as far as " + step.Title()
 	}
 	outcome.repairs = append(outcome.repairs, result)
 	return worked.IsOver() || result.Reason == "", err
@@ -183,7 +183,7 @@ func (r *repairer) climb(ctx context.Context, w *agent.Workspace, submitted role
 	}
 	d := newDraft(r.matter.dir, diff, code, submitted)
 	d.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.matter.held.Notes, r.notes, adapted.Notes))))
-	if err := r.dir.Write(path.Join(d.Dir, "change.diff"), diff); err != nil {
+	if err := r.dir.Write(path.Join(d.Dir, run.ChangeFile), diff); err != nil {
 		return agent.Verdict{}, err
 	}
 	if d.Proof, err = r.proveRepair(ctx, d.Dir, diff, r.mustClear(), true); err != nil {

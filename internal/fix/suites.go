@@ -75,7 +75,7 @@ func (p *prover) runSuites(ctx context.Context) error {
 		if inputs.MemoryLimitBy = done.MemoryLimitBy; len(done.Go) > 0 {
 			inputs.Tools["go"] = strings.Join(done.Go, ", ")
 		}
-		if sandbox.Stronger(done.Isolation, inputs.Isolation) != done.Isolation {
+		if done.Isolation.Below(inputs.Isolation) {
 			inputs.Isolation = done.Isolation // it ran before the run was resumed at a higher level
 		}
 	}

@@ -46,7 +46,7 @@ func (p Pipeline) Verify(ctx context.Context, dir *run.Dir, request Request, dif
 	}
 	c.dir = dir.NextDir("verify")
 	c.baselineDir = path.Join(c.dir, "baseline")
-	if err := dir.Write(path.Join(c.dir, "change.diff"), c.diff); err != nil {
+	if err := dir.Write(path.Join(c.dir, run.ChangeFile), c.diff); err != nil {
 		return proof.Proof{}, err
 	}
 	if err := p.Boxes.Manager.RemoveSnapshot(j.snapshot()); err != nil {

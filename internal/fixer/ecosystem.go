@@ -2,6 +2,7 @@ package fixer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -31,6 +32,12 @@ func EcosystemOf(f finding.Finding) string {
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+// Refuse formats a Refusal.
+func Refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// IsRefusal reports whether err is one.
+func IsRefusal(err error) bool { return errors.As(err, new(Refusal)) }
 
 // Resolution is a tree with bumps made, and what a reviewer should know of it.
 type Resolution struct {

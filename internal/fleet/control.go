@@ -42,7 +42,7 @@ func (f *Fleet) byPerson(ctx context.Context, action string, work func(tx *store
 // Halt forbids every forge write at once, and waits until all workers have ended their jobs. It holds until Resume.
 func (f *Fleet) Halt(ctx context.Context) error {
 	err := f.byPerson(ctx, "stop", func(tx *store.Store) (string, string, error) {
-		return "all", "", tx.SetMoment(ctx, store.Halted, time.Now())
+		return "all", "", tx.SetMoment(ctx, store.Stopped, time.Now())
 	})
 	for err == nil {
 		var workers []string
@@ -58,7 +58,7 @@ func (f *Fleet) Halt(ctx context.Context) error {
 // Resume undoes Halt.
 func (f *Fleet) Resume(ctx context.Context) error {
 	return f.byPerson(ctx, "resume", func(tx *store.Store) (string, string, error) {
-		return "all", "", tx.SetMoment(ctx, store.Halted, time.Time{})
+		return "all", "", tx.SetMoment(ctx, store.Stopped, time.Time{})
 	})
 }
 

@@ -89,7 +89,7 @@ func TestAStopEndsJobsAndHoldsAcrossRestarts(t *testing.T) {
 	must(t, fleettest.Eventually(t.Context(), func() error { return map[bool]error{false: errors.New("no fix began")}[calls.Load() == 1] }))
 	must(t, c.Halt(t.Context()))
 	restarted := r.controller().Run(t.Context(), Duties{Schedule: true, Work: true, Once: true})
-	if running.Load() != 0 || !errors.Is(restarted, store.ErrHalted) || !errors.Is(c.announce(t.Context(), "push", "", "", ""), store.ErrHalted) || r.writes.Load() != 0 {
+	if running.Load() != 0 || !errors.Is(restarted, store.ErrStopped) || !errors.Is(c.announce(t.Context(), "push", "", "", ""), store.ErrStopped) || r.writes.Load() != 0 {
 		t.Fatalf("%d fixes run, and a restart gave %v", running.Load(), restarted)
 	}
 	must(t, c.Resume(t.Context()))

@@ -18,6 +18,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/pull"
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/text"
 )
@@ -127,6 +128,7 @@ func (c *Controller) takeOffer(ctx context.Context, change *store.Change, offer 
 	for i, f := range offer.Fixed {
 		offer.Fixed[i].Reachability, fix.Clears = reach[f.Key()], append(fix.Clears, [2]string{f.Package, f.ID})
 	}
+	offer.Format = run.Format
 	encoded, err := json.Marshal(offer)
 	if err == nil {
 		fix.Offer, err = c.Shelf.Keep(ctx, bytes.NewReader(encoded))

@@ -8,7 +8,6 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/image"
 	"github.com/caulk-project/caulk/internal/scan"
-	"github.com/caulk-project/caulk/internal/text"
 )
 
 // examineImage scans the latest image of a registry's repository, unless it has done so before, and finds its source.
@@ -72,19 +71,11 @@ func (c *Controller) scanImage(ctx context.Context, registries image.Registries,
 		return err
 	}
 	contents.Packages = result.Packages
-	subject.Scanned, subject.Gaps, subject.Clues = time.Now().UTC(), gapsOf(result), cluesOf(registries.Provenance(ctx, img), img, result.Packages)
+	subject.Scanned, subject.NotChecked, subject.Clues = time.Now().UTC(), store.GapsOf(result.NotChecked), cluesOf(registries.Provenance(ctx, img), img, result.Packages)
 	return c.keepScan(ctx, k, subject.Ref, contents, result.Findings)
 }
 
 func (c *Controller) imageScanner(k *knowledge, name string, contents store.Contents) scan.Scanner {
 	options := scan.Options{Scope: ".", Settings: c.Operator.Apply(name, config.Repository{}), VEX: k.vex, Now: time.Now().UTC()}
 	return scan.Scanner{Options: options, Library: k.library, LayerCache: c.Machine.LayerCache()}.ForImage(contents.Image, contents.Digests...)
-}
-
-func gapsOf(result scan.Result) (gaps []string) {
-	const most = 20
-	for _, file := range result.NotChecked[:min(len(result.NotChecked), most)] {
-		gaps = append(gaps, text.Shorten(file.Path+": "+file.Reason, 300))
-	}
-	return gaps
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/role"
+	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fleet/store"
@@ -38,8 +39,8 @@ type Trouble struct {
 	Last       string `json:"last"`
 }
 
-// Teacher has a model propose lessons. It is given the accounts as quoted data.
-type Teacher func(ctx context.Context, brief string) (agent.Outcome[role.Lessons], error)
+// Teacher has a model propose lessons. It is given the accounts as quoted data, and may spend up to most, if that is not 0.
+type Teacher func(ctx context.Context, brief string, most config.Money) (agent.Outcome[role.Lessons], error)
 
 // Learn gathers what has happened since a time, and proposes lessons. The teacher may be nil.
 func (f *Fleet) Learn(ctx context.Context, since time.Time, teacher Teacher) (review Review, _ error) {
@@ -110,9 +111,15 @@ func (f *Fleet) askTeacher(ctx context.Context, teacher Teacher, accounts []stor
 	accounts = accounts[max(len(accounts)-mostAccounts, 0):]
 	told, _ := json.MarshalIndent(accounts, "", " ") // they are plain data
 	existing, _ := json.Marshal(known[max(len(known)-mostAccounts, 0):])
-	outcome, err := teacher(ctx, "What happened:\n"+agent.Quote("accounts", string(told))+"\n\nThe lessons so far, rejected ones too:\n"+agent.Quote("lessons", string(existing)))
-	if err == nil {
-		err = cmp.Or(f.Store.Settle(ctx, strings.ToLower(rand.Text()), time.Now(), outcome.Spent.Cost), f.auditAgent(ctx, "lessons", outcome.Record))
+	job, day, granted := strings.ToLower(rand.Text()), time.Now(), 0.0
+	if limit := float64(f.Settings.Caps.DailyCost); limit > 0 {
+		if granted, err = f.Store.Reserve(ctx, job, day, limit, limit/dailyShares); granted == 0 {
+			return cmp.Or(err, fault.Input("today's fleet.caps.daily_cost is spent; try tomorrow, or with --no-model"))
+		}
+	}
+	outcome, err := teacher(ctx, "What happened:\n"+agent.Quote("accounts", string(told))+"\n\nThe lessons so far, rejected ones too:\n"+agent.Quote("lessons", string(existing)), config.Money(granted))
+	if err = cmp.Or(err, f.Store.Settle(context.WithoutCancel(ctx), job, day, outcome.Spent.Cost)); err == nil {
+		err = f.auditAgent(ctx, "lessons", outcome.Record)
 	}
 	if err == nil && outcome.End == agent.Failed {
 		err = outcome.Setback()

@@ -14,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/forge"
 	"github.com/caulk-project/caulk/internal/forge/connect"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // logServer is a CI server outside the forge.
@@ -47,7 +48,7 @@ func (c *Controller) logOf(ctx context.Context, place connect.Place, check forge
 	for _, server := range c.logServers {
 		if err == nil && strings.HasPrefix(check.URL, server.prefix) && !strings.Contains(link.Path, "..") {
 			log, err := server.fetch(ctx, check.URL)
-			return secret.Redact(server.login.Scrub(log)), err
+			return secret.Redact(log), err
 		}
 	}
 	return "", nil
@@ -72,14 +73,8 @@ func (s logServer) fetch(ctx context.Context, address string) (string, error) {
 	} else if response.StatusCode != http.StatusOK {
 		return "", nil
 	}
-	var tail []byte
-	for body := io.LimitReader(response.Body, mostRead); ; {
-		more, err := io.ReadAll(io.LimitReader(body, forge.MaxLog))
-		if tail = append(tail, more...); len(tail) > forge.MaxLog {
-			tail = tail[len(tail)-forge.MaxLog:]
-		}
-		if err != nil || len(more) == 0 {
-			return string(tail), err
-		}
-	}
+	end := text.NewTail(2 * forge.MaxLog) // so that the cut comes after the scrubbing
+	_, err = io.Copy(end, io.LimitReader(response.Body, mostRead))
+	log := s.login.Scrub(string(end.Bytes()))
+	return log[max(len(log)-forge.MaxLog, 0):], err
 }

@@ -29,8 +29,8 @@ type Machine interface {
 
 	// Fix goes on with the task's run, if there is one.
 	Fix(ctx context.Context, task Task) (report.Fix, error)
-	// Mend returns ErrNoModel without one.
-	Mend(ctx context.Context, task Task, breakage fix.Breakage) (fix.Mending, error)
+	// RepairCI returns ErrNoModel without one.
+	RepairCI(ctx context.Context, task Task, breakage fix.Breakage) (fix.CIRepair, error)
 	Hunt(ctx context.Context, task Task, length time.Duration) (report.Hunt, error)
 }
 

@@ -50,10 +50,10 @@ func (t totals) Collect(into chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	counts, countsErr := t.store.Totals(ctx)
-	halted, haltedErr := t.store.Moment(ctx, store.Halted)
+	stopped, stoppedErr := t.store.Moment(ctx, store.Stopped)
 	surveyed, surveyedErr := t.store.Moment(ctx, store.Surveyed)
 	spent, err := t.store.Spent(ctx, time.Now())
-	if cmp.Or(countsErr, haltedErr, surveyedErr, err) != nil {
+	if cmp.Or(countsErr, stoppedErr, surveyedErr, err) != nil {
 		return
 	}
 	for _, g := range []struct {
@@ -70,7 +70,7 @@ func (t totals) Collect(into chan<- prometheus.Metric) {
 	gauge := func(name, help string, value float64) {
 		into <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
 	}
-	gauge("caulk_stopped", "1 while a person has stopped the fleet.", float64(min(max(halted.Unix(), 0), 1)))
+	gauge("caulk_stopped", "1 while a person has stopped the fleet.", float64(min(max(stopped.Unix(), 0), 1)))
 	gauge("caulk_last_cycle_timestamp_seconds", "When the last cycle that was surveyed began.", float64(max(surveyed.Unix(), 0)))
 	gauge("caulk_cost_today", "What models have cost today, with what running jobs have reserved.", spent)
 }

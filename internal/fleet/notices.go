@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +24,7 @@ import (
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 // Notice is what a generic webhook gets. One may arrive twice, with the same ID.
@@ -113,9 +113,9 @@ func (c *Controller) saveIn(ctx context.Context, tx *store.Store, change *store.
 func (c *Controller) tell(ctx context.Context, tx *store.Store, n Notice) error {
 	n.Schema = report.Schema
 	var jobs []river.InsertManyParams
-	for i, l := range c.listeners {
+	for _, l := range c.listeners {
 		if !c.DryRun && (l.events == nil || slices.Contains(l.events, n.Event)) {
-			jobs = append(jobs, placed(noticeJob{i, n}, noticesQueue, first))
+			jobs = append(jobs, placed(noticeJob{l.id(), n}, noticesQueue, first))
 		}
 	}
 	_, err := c.enqueue(ctx, tx, jobs...)
@@ -123,15 +123,18 @@ func (c *Controller) tell(ctx context.Context, tx *store.Store, n Notice) error 
 }
 
 func (c *Controller) deliver(ctx context.Context, job *river.Job[noticeJob]) error {
-	if job.Args.Listener >= len(c.listeners) {
+	at := slices.IndexFunc(c.listeners, func(l listener) bool { return l.id() == job.Args.Listener })
+	if at < 0 {
 		return nil
 	}
 	n := job.Args.Notice
-	if err := c.announce(ctx, "notify", n.Repository, fmt.Sprintf("fleet.notify[%d]", job.Args.Listener), n.Event); err != nil {
+	if err := c.announce(ctx, "notify", n.Repository, fmt.Sprintf("fleet.notify[%d]", at), n.Event); err != nil {
 		return err
 	}
-	return c.listeners[job.Args.Listener].post(ctx, n)
+	return c.listeners[at].post(ctx, n)
 }
+
+func (l listener) id() string { return digest(l.address.Reveal(), l.isSlack) }
 
 func (l listener) post(ctx context.Context, n Notice) error {
 	body, _ := json.Marshal(n) // it is plain data
@@ -152,8 +155,8 @@ func (l listener) post(ctx context.Context, n Notice) error {
 		return secret.WithoutURL(err)
 	}
 	defer response.Body.Close()
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil && response.StatusCode == http.StatusTooManyRequests {
-		return putOff{time.Now().Add(time.Duration(min(seconds, 3600)) * time.Second)}
+	if wait, found := transfer.RetryAfter(response.Header, time.Now()); found && response.StatusCode == http.StatusTooManyRequests {
+		return putOff{time.Now().Add(min(wait, time.Hour))}
 	} else if response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("the listener answered with status %d; check fleet.notify", response.StatusCode)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/forge"
 	"github.com/caulk-project/caulk/internal/git"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -40,6 +41,9 @@ func (f *Fleet) offerOf(ctx context.Context, change store.Change) (offer pull.Of
 	data, err := f.Shelf.Read(ctx, change.Fix.Offer)
 	if err == nil {
 		err = json.Unmarshal(data, &offer)
+	}
+	if err == nil && offer.Format > run.Format {
+		err = fault.Input("change %d has a fix of format %d, and this caulk reads up to %d; upgrade caulk", change.ID, offer.Format, run.Format)
 	}
 	return offer, err
 }

@@ -53,8 +53,8 @@ type (
 		Target string `json:"target"`
 	}
 	noticeJob struct {
-		// Listener is a position in the settings.
-		Listener int    `json:"listener"`
+		// Listener is a digest of its address, since the settings may change while the job waits.
+		Listener string `json:"listener"`
 		Notice   Notice `json:"notice"`
 	}
 )
@@ -109,7 +109,7 @@ func handle[T river.JobArgs](c *Controller, workers *river.Workers, limit time.D
 			return nil
 		case shift.Err() != nil:
 			return river.JobSnooze(0)
-		case errors.Is(err, store.ErrHalted) || errors.Is(err, run.ErrStopped):
+		case errors.Is(err, store.ErrStopped) || errors.Is(err, run.ErrStopped):
 			return river.JobSnooze(time.Second)
 		case isPutOff:
 			c.Log.Info("job put off", "kind", job.Kind, "job", string(job.EncodedArgs), "why", explain(err))
@@ -130,7 +130,7 @@ func (p putOff) Error() string { return "put off until " + p.until.UTC().Format(
 // isInterrupted reports whether a job's error says nothing about the job itself.
 func isInterrupted(ctx context.Context, err error) bool {
 	_, isPutOff := errors.AsType[putOff](err)
-	return isPutOff || errors.Is(err, store.ErrHalted) || errors.Is(err, run.ErrStopped) || ctx.Err() != nil && !errors.Is(context.Cause(ctx), errTooLong)
+	return isPutOff || errors.Is(err, store.ErrStopped) || errors.Is(err, run.ErrStopped) || ctx.Err() != nil && !errors.Is(context.Cause(ctx), errTooLong)
 }
 
 // backoff is the wait after so many failures in a row.

@@ -77,12 +77,12 @@ func (c *Controller) runRepair(ctx context.Context, task Task, breakage fix.Brea
 			return outage{err}
 		}
 	}
-	var mending fix.Mending
+	var repair fix.CIRepair
 	err := c.withBudget(ctx, task, change.ID, func(task Task) (err error) {
 		if c.isPenniless(task) { // the cap may have room again
 			return putOff{time.Now().Add(10 * time.Minute)}
 		}
-		mending, err = c.Machine.Mend(ctx, task, breakage)
+		repair, err = c.Machine.RepairCI(ctx, task, breakage)
 		return err
 	})
 	if err != nil {
@@ -94,20 +94,20 @@ func (c *Controller) runRepair(ctx context.Context, task Task, breakage fix.Brea
 	}
 	change.Run = kept
 	ci, names := &change.CI, namesOf(change.CI.Failed)
-	switch mending.Verdict {
+	switch repair.Verdict {
 	case role.Flaky:
-		ci.Flaky, ci.Story = true, append(ci.Story, fmt.Sprintf("%s was run again, since a model takes it for flaky: %s (%q)", names, mending.Summary, text.Shorten(mending.Evidence, 200)))
+		ci.Flaky, ci.Story = true, append(ci.Story, fmt.Sprintf("%s was run again, since a model takes it for flaky: %s (%q)", names, repair.Summary, text.Shorten(repair.Evidence, 200)))
 		change.Become(store.Watching, "")
 	case role.Changed:
-		return c.takeRepair(ctx, change, mending)
+		return c.takeRepair(ctx, change, repair)
 	default:
-		giveToPerson(change, breakage, "a model says: "+mending.Summary)
+		giveToPerson(change, breakage, "a model says: "+repair.Summary)
 	}
 	return nil
 }
 
-func (c *Controller) takeRepair(ctx context.Context, change *store.Change, mending fix.Mending) error {
-	offer, _, err := pull.OfferOf(mending.Fix, false)
+func (c *Controller) takeRepair(ctx context.Context, change *store.Change, repair fix.CIRepair) error {
+	offer, _, err := pull.OfferOf(repair.Fix, false)
 	if err != nil {
 		return err
 	}
@@ -133,6 +133,6 @@ func (c *Controller) takeRepair(ctx context.Context, change *store.Change, mendi
 	if ci.Mended == nil {
 		ci.Mended = map[string]string{}
 	}
-	ci.Mended[ci.Failed[0].Name], ci.Story = mending.Summary, append(ci.Story, fmt.Sprintf("for %s a model changed code: %s", names, mending.Summary))
+	ci.Mended[ci.Failed[0].Name], ci.Story = repair.Summary, append(ci.Story, fmt.Sprintf("for %s a model changed code: %s", names, repair.Summary))
 	return nil
 }

@@ -31,9 +31,9 @@ func TestAFlakyCheckIsRunAgainUntilTheRoundsAreUsedUp(t *testing.T) {
 	r := newRig(t, "  ci: {rounds: 2}")
 	r.push("app", "main", "a v1.0.0")
 	var told []fix.Breakage
-	r.mender = func(_ Task, b fix.Breakage) fix.Mending {
+	r.ciRepairer = func(_ Task, b fix.Breakage) fix.CIRepair {
 		told = append(told, b)
-		return fix.Mending{Diagnosis: role.Diagnosis{Verdict: role.Flaky, Evidence: b.Checks[0].Summary, Change: role.Change{Summary: "Two tests share a port."}}}
+		return fix.CIRepair{Diagnosis: role.Diagnosis{Verdict: role.Flaky, Evidence: b.Checks[0].Summary, Change: role.Change{Summary: "Two tests share a port."}}}
 	}
 	r.fail(r.cycle(store.Watching)[0])
 	r.fail(r.cycle(store.Watching)[0])
@@ -52,15 +52,15 @@ func TestAModelsRepairIsPushedOnlyWhenApproved(t *testing.T) {
 	r.push("app", "main", "a v1.0.0")
 	var result report.Fix
 	r.after = func(_ Task, made *report.Fix) { result = *made }
-	r.mender = func(task Task, b fix.Breakage) fix.Mending {
+	r.ciRepairer = func(task Task, b fix.Breakage) fix.CIRepair {
 		result.Patch = filepath.Join(task.Run, "patch.diff")
 		diff, err := os.ReadFile(result.Patch)
 		diff = fmt.Appendf(diff, "diff --git a/%d.go b/%[1]d.go\nnew file mode 100644\n--- /dev/null\n+++ b/%[1]d.go\n@@ -0,0 +1 @@\n+package app\n", b.Round)
 		if err := cmp.Or(err, disk.Write(result.Patch, diff)); err != nil {
 			t.Error(err)
 		}
-		result.Proof.Inputs.Diff, result.Repairs = proof.DigestOf(diff), []report.Repair{{Agent: "mender"}}
-		return fix.Mending{Diagnosis: role.Diagnosis{Verdict: role.Changed}, Fix: result}
+		result.Proof.Inputs.Diff, result.Repairs = proof.DigestOf(diff), []report.Repair{{Agent: "ci-repairer"}}
+		return fix.CIRepair{Diagnosis: role.Diagnosis{Verdict: role.Changed}, Fix: result}
 	}
 	r.fail(r.cycle(store.Watching)[0])
 	held, c := r.quietCycle(store.Held)[0], r.controller()
@@ -98,9 +98,9 @@ agents: {limits: {run: {cost: 3}}}`)
 			t.Error(err)
 		}
 	}
-	r.mender = func(Task, fix.Breakage) fix.Mending {
+	r.ciRepairer = func(Task, fix.Breakage) fix.CIRepair {
 		t.Error("a model was asked past the cap")
-		return fix.Mending{}
+		return fix.CIRepair{}
 	}
 	day := time.Now()
 	r.fail(r.cycle(store.Watching, store.Watching, store.Watching)[0])

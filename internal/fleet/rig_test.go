@@ -80,8 +80,8 @@ type editor struct {
 	before func(context.Context, Task) error
 	// after may change a fix's result.
 	after func(Task, *report.Fix)
-	// mender stands in for a model.
-	mender func(Task, fix.Breakage) fix.Mending
+	// ciRepairer stands in for a model.
+	ciRepairer func(Task, fix.Breakage) fix.CIRepair
 }
 
 func (e *editor) Library() (*advisory.Library, error) {
@@ -127,11 +127,11 @@ func (e *editor) Fix(ctx context.Context, task Task) (result report.Fix, err err
 	return result, err
 }
 
-func (e *editor) Mend(_ context.Context, task Task, breakage fix.Breakage) (fix.Mending, error) {
-	if e.mender == nil {
-		return fix.Mending{}, ErrNoModel
+func (e *editor) RepairCI(_ context.Context, task Task, breakage fix.Breakage) (fix.CIRepair, error) {
+	if e.ciRepairer == nil {
+		return fix.CIRepair{}, ErrNoModel
 	}
-	return e.mender(task, breakage), nil
+	return e.ciRepairer(task, breakage), nil
 }
 
 // rig is a fleet with an organisation of its own on a real Gitea. caulk reaches that through a proxy, which counts and can refuse.

@@ -26,9 +26,9 @@ func (c *Controller) schedule(ctx context.Context, once bool) error {
 		isIdle, err := c.step(ctx, isFirst, once)
 		switch {
 		case ctx.Err() != nil:
-		case once && errors.Is(err, store.ErrHalted):
+		case once && errors.Is(err, store.ErrStopped):
 			return fault.Input("%w", err)
-		case once && (err != nil || isIdle):
+		case once && (err != nil || isIdle), errors.Is(err, store.ErrNewer):
 			return err
 		case err == nil:
 			isFirst, complaint = false, ""
@@ -42,13 +42,10 @@ func (c *Controller) schedule(ctx context.Context, once bool) error {
 
 // step hands out all that is due, and reports whether nothing is left to do for now.
 func (c *Controller) step(ctx context.Context, isFirst, once bool) (isIdle bool, _ error) {
-	halted, haltedErr := c.Store.Moment(ctx, store.Halted)
 	cycle, cycleErr := c.Store.Moment(ctx, store.Cycle)
 	surveyed, err := c.Store.Moment(ctx, store.Surveyed)
-	if err = cmp.Or(haltedErr, cycleErr, err); err != nil {
+	if err = cmp.Or(c.Store.MayWork(ctx), cycleErr, err); err != nil {
 		return false, err
-	} else if !halted.IsZero() {
-		return false, store.ErrHalted
 	}
 	if rescued, err := c.Store.Rescue(ctx, time.Duration(c.Settings.WorkerTimeout)); err != nil {
 		return false, err
@@ -196,11 +193,10 @@ func repositoryOf(change store.Change) store.Ref {
 
 // sweep removes the artifacts that nothing has used for long.
 func (c *Controller) sweep(ctx context.Context, _ *river.Job[sweepJob]) error {
-	keys, err := c.Store.Unused(ctx, time.Now().Add(-time.Duration(c.Settings.Keep)))
+	before := time.Now().Add(-time.Duration(c.Settings.Keep))
+	keys, err := c.Store.Unused(ctx, before)
 	for i := 0; i < len(keys) && err == nil; i++ {
-		if err = c.Shelf.Remove(ctx, keys[i]); err == nil {
-			err = c.Store.Removed(ctx, keys[i])
-		}
+		err = c.Store.RemoveIfUnused(ctx, keys[i], before, func() error { return c.Shelf.Remove(ctx, keys[i]) })
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 func (c *Controller) sayIfReady(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
 	defer cancel()
-	if _, err := c.Store.Moment(ctx, store.Halted); err != nil {
+	if _, err := c.Store.Moment(ctx, store.Stopped); err != nil {
 		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 		return
 	}

@@ -16,28 +16,29 @@ type Status struct {
 	Workers []string  `json:"workers"`
 	store.Totals
 	CostToday float64 `json:"cost_today"`
-	// Waiting are the most urgent of the changes that a person must act on.
-	Waiting []store.Change `json:"waiting"`
+	// Waiting and Stuck are the most urgent of the changes in those groups.
+	Waiting []store.PublicChange `json:"waiting"`
+	Stuck   []store.PublicChange `json:"stuck"`
 	// Unmapped are the images with no known source, and Troubled what could not be looked at.
-	Unmapped []store.Subject `json:"unmapped"`
-	Troubled []store.Subject `json:"troubled"`
+	Unmapped []store.PublicSubject `json:"unmapped"`
+	Troubled []store.PublicSubject `json:"troubled"`
 }
 
 // Status reads it.
 func (f *Fleet) Status(ctx context.Context) (Status, error) {
-	const mostInAState = 100
-	s, failures := Status{Waiting: []store.Change{}, Unmapped: []store.Subject{}, Troubled: []store.Subject{}}, make([]error, 5)
-	s.Stopped, failures[0] = f.Store.Moment(ctx, store.Halted)
+	const mostInAGroup = 300
+	s, failures := Status{Unmapped: []store.PublicSubject{}, Troubled: []store.PublicSubject{}}, make([]error, 5)
+	s.Stopped, failures[0] = f.Store.Moment(ctx, store.Stopped)
 	s.Cycle, failures[1] = f.Store.Moment(ctx, store.Cycle)
 	s.Workers, failures[2] = f.Store.Workers(ctx, time.Duration(f.Settings.WorkerTimeout))
 	s.Totals, failures[3] = f.Store.Totals(ctx)
 	s.CostToday, failures[4] = f.Store.Spent(ctx, time.Now())
-	for _, state := range []store.State{store.Held, store.Green, store.NeedsPerson, store.RedOnBase, store.NoChecks, store.TimedOut} {
-		changes, err := f.Store.Changes(ctx, state, mostInAState)
-		s.Waiting, failures = append(s.Waiting, changes...), append(failures, err)
+	for group, into := range map[string]*[]store.PublicChange{store.Waiting: &s.Waiting, store.Stuck: &s.Stuck} {
+		changes, _, err := f.Store.SearchChanges(ctx, store.ChangeSearch{States: store.StatesNamed(group)}, store.Window{Limit: mostInAGroup})
+		*into, failures = store.Public(changes), append(failures, err)
 	}
 	problems, err := f.Store.Problems(ctx)
-	for _, p := range problems {
+	for _, p := range store.Public(problems) {
 		if p.Trouble != "" {
 			s.Troubled = append(s.Troubled, p)
 		} else {

@@ -71,7 +71,7 @@ func (t *tending) scan(ctx context.Context) error {
 	if err := t.keepScan(ctx, t.judged, t.Ref, contents, result.Findings); err != nil {
 		return err
 	}
-	t.Scanned, t.Gaps = time.Now().UTC(), gapsOf(result)
+	t.Scanned, t.NotChecked = time.Now().UTC(), store.GapsOf(result.NotChecked)
 	return t.Store.Atomically(ctx, func(tx *store.Store) (err error) {
 		if t.Settings.Reachability && reach.Applies(result.Findings) {
 			_, err = t.enqueue(ctx, tx, placed(traceJob{t.Name, t.Digest, t.Scanned}, tracesQueue, first))

@@ -46,7 +46,7 @@ func (o outage) Unwrap() error { return o.error }
 func waitOut(err error, created time.Time) error {
 	const patience, longestWait = 6 * time.Hour, 5 * time.Minute
 	_, isPutOff := errors.AsType[putOff](err)
-	isLasting := errors.Is(err, fs.ErrNotExist) || errors.Is(err, forge.ErrNotFound) || errors.Is(err, store.ErrHalted) || fault.IsInput(err)
+	isLasting := errors.Is(err, fs.ErrNotExist) || errors.Is(err, forge.ErrNotFound) || errors.Is(err, store.ErrStopped) || fault.IsInput(err)
 	if _, isOutage := errors.AsType[outage](err); isOutage && !isPutOff && !isLasting && time.Since(created) < patience {
 		return fmt.Errorf("%w: %w", putOff{time.Now().Add(min(time.Since(created)/4+backoff(1), longestWait))}, err)
 	}
@@ -123,8 +123,7 @@ func (c *Controller) withBudget(ctx context.Context, task Task, change int64, wo
 	if limit := float64(c.Settings.Caps.DailyCost); c.DryRun {
 		task.Agents.Model = agent.NoModel
 	} else if limit > 0 {
-		const share = 4
-		granted, err := c.Store.Reserve(ctx, job, day, limit, cmp.Or(float64(c.Operator.Agents.Limits.Run.Cost), limit/share))
+		granted, err := c.Store.Reserve(ctx, job, day, limit, cmp.Or(float64(c.Operator.Agents.Limits.Run.Cost), limit/dailyShares))
 		if err != nil {
 			return err
 		}
@@ -191,3 +190,6 @@ func LogEvents(log *slog.Logger) run.Emit {
 		}
 	}
 }
+
+// dailyShares is into how many parts the daily cap is cut, for jobs with no limit of their own.
+const dailyShares = 4

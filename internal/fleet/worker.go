@@ -23,7 +23,9 @@ const (
 // too long. The next has a new name, so whatever the last one left behind is handed out again.
 func (c *Controller) work(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := c.shift(ctx); err != nil && !errors.Is(err, store.ErrHalted) && ctx.Err() == nil {
+		if err := c.shift(ctx); errors.Is(err, store.ErrNewer) {
+			return err
+		} else if err != nil && !errors.Is(err, store.ErrStopped) && ctx.Err() == nil {
 			c.Log.Error("worker paused", "error", explain(err))
 		}
 		pause(ctx, heartbeat)
@@ -70,22 +72,15 @@ func (c *Controller) shift(ctx context.Context) error {
 
 // checkIn reports before it asks, so that a stop waits for every worker that has not seen it.
 func (c *Controller) checkIn(ctx context.Context, id string, isKnown bool) error {
-	check := func() error {
-		halted, err := c.Store.Moment(ctx, store.Halted)
-		if err == nil && !halted.IsZero() {
-			return store.ErrHalted
-		}
-		return err
-	}
 	if !isKnown {
-		if err := check(); err != nil {
+		if err := c.Store.MayWork(ctx); err != nil {
 			return err
 		}
 	}
 	if err := c.Store.Report(ctx, id); err != nil {
 		return err
 	}
-	return check()
+	return c.Store.MayWork(ctx)
 }
 
 // keepAlive returns nil when ctx ends. It gives up before others would take the worker for dead.
@@ -98,7 +93,7 @@ func (c *Controller) keepAlive(ctx context.Context, id string, patience time.Dur
 		switch {
 		case err == nil:
 			heard = asked
-		case errors.Is(err, store.ErrHalted) || time.Since(heard) >= patience:
+		case errors.Is(err, store.ErrStopped) || errors.Is(err, store.ErrNewer) || time.Since(heard) >= patience:
 			return err
 		}
 	}

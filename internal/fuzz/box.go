@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -32,24 +31,21 @@ type Box struct {
 	*sandbox.Sandbox
 	// Online is the environment for a command that needs the network.
 	Online []string
-	// Release ends the sandbox.
-	Release func()
 }
+
+// Close ends the sandbox. What cannot be removed now is swept by the next one.
+func (b *Box) Close() { _ = b.Sandbox.Close() }
 
 // Open returns a sandbox with the target's files and the network that the operator allows.
 func (w Workshop) Open(ctx context.Context, t Target, rust bool) (*Box, error) {
 	gate := egress.NewGate(w.Access.Policy, egress.HostNetwork(), w.LogEgress)
 	started, err := w.Manager.Start(ctx, sandbox.Spec{Level: w.Level, Limits: w.Limits, Root: w.Root, Rust: rust, Name: t.Name, Gate: gate, Env: w.Access.Env})
 	if err != nil {
-		gate.Close()
 		return nil, err
 	}
-	box := &Box{Sandbox: started, Release: func() {
-		_ = started.Close() // what cannot be removed now is swept by the next sandbox
-		gate.Close()
-	}}
+	box := &Box{Sandbox: started}
 	if err := box.Put(t.Files.Edits()); err != nil {
-		box.Release()
+		box.Close()
 		return nil, err
 	}
 	return box, nil
@@ -64,35 +60,24 @@ func (t Target) Env() []string {
 	return env
 }
 
-// Failure is a command that ran and failed: the fault of the code, not the machine.
-type Failure struct {
-	What string
-	// Output is the most telling part of what it said.
-	Output string
-}
-
-func (f Failure) Error() string { return strings.TrimSpace(f.What + " failed:\n" + f.Output) }
-
-// IsFailure reports whether err is a Failure.
-func IsFailure(err error) bool {
-	_, ok := errors.AsType[Failure](err)
-	return ok
-}
-
 // Run runs a command and logs its output. An exit status other than 0 is a Failure.
 func Run(box *sandbox.Sandbox, what string, command sandbox.Command, log io.Writer) error {
 	fmt.Fprintf(log, "# %s\n", what)
-	tail := NewTail(32 << 10)
+	tail := text.NewTail(32 << 10)
 	if command.Stdout == nil {
 		command.Stdout = io.MultiWriter(log, tail)
 	} else {
 		command.Stderr = io.MultiWriter(log, tail)
 	}
 	status, err := box.Exec(command)
-	if err != nil || status == 0 {
+	networkErr := box.NetworkFailure()
+	switch {
+	case err != nil || status == 0:
 		return err
+	case networkErr != nil:
+		return fmt.Errorf("%s could not download: %w; check the network and the tool's registry", what, networkErr)
 	}
-	return Failure{what, complaint(string(tail.Bytes()), status)}
+	return sandbox.Failure{What: what, Output: complaint(string(tail.Bytes()), status)}
 }
 
 // complaint picks the first errors in a build's output, or else its last lines.

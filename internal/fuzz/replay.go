@@ -61,11 +61,11 @@ func Replay(box *sandbox.Sandbox, engine Engine, symbols *Symbols, h Harness, in
 	defer giveUp()
 	watchdog := time.AfterFunc(6*HangLimit, giveUp)
 	defer watchdog.Stop()
-	tails, begun, passed := []*Tail{NewTail(maxOutputBytes)}, 0, 0
+	tails, begun, passed := []*text.Tail{text.NewTail(maxOutputBytes)}, 0, 0
 	output := text.EachLine(func(line string) {
 		if begun < len(inputs) && trial.Begins(line) {
 			if begun++; begun > 1 {
-				tails = append(tails, NewTail(maxOutputBytes))
+				tails = append(tails, text.NewTail(maxOutputBytes))
 			}
 			watchdog.Reset(6 * HangLimit)
 		} else if trial.Passes(line) {

@@ -140,7 +140,7 @@ func (s *Session) Left() time.Duration {
 // Exec runs the fuzzer once and hands each line to read. It returns the end of
 // the output if the fuzzer died, and nil if it ended in order or was ended.
 func (s *Session) Exec(command sandbox.Command, read func(line string)) ([]byte, error) {
-	tail := NewTail(128 << 10)
+	tail := text.NewTail(128 << 10)
 	command.Stdout, command.Kill, command.Service = io.MultiWriter(tail, text.EachLine(read)), s.over.Done(), true
 	status, err := s.Box.Exec(command)
 	_, _ = s.Log.Write(tail.Bytes())
@@ -207,5 +207,5 @@ func CannotStart(output []byte) error {
 	if fault := crash.Parse(output).MachineFault; fault != "" {
 		return MachineFault(fault)
 	}
-	return Failure{"starting the fuzzer", complaint(string(output), 1)}
+	return sandbox.Failure{What: "starting the fuzzer", Output: complaint(string(output), 1)}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const maxSymbols = 100_000
@@ -70,7 +71,7 @@ func (s *Symbols) lookUp(box *sandbox.Sandbox, addresses []string) error {
 	if len(addresses) == 0 {
 		return nil
 	}
-	answer := NewTail(16 << 20)
+	answer := text.NewTail(16 << 20)
 	status, err := box.Exec(sandbox.Command{
 		Args: sandbox.Shell("PATH=" + ToolsDir + "/bin:$PATH exec llvm-symbolizer"), Stdin: strings.NewReader(strings.Join(addresses, "\n") + "\n"), Stdout: answer, Stderr: io.Discard,
 	})

@@ -234,6 +234,6 @@ func (c Checkout) Revision(ctx context.Context) Revision {
 	git := command{dir: c.Root}
 	commit, _ := git.run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
 	tag, _ := git.run(ctx, "describe", "--tags", "--abbrev=0")
-	changes, _ := git.run(ctx, "status", "--porcelain", "--untracked-files=normal")
+	changes, _ := git.withoutOwnFilters(ctx).run(ctx, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
 	return Revision{Commit: commit, Tag: tag, Dirty: commit != "" && changes != ""}
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -44,5 +45,29 @@ func TestARemotesNameHasNoLogin(t *testing.T) {
 		if got := NameOfRemote(remote); got != "git.test/acme/api" {
 			t.Errorf("%s: %s", remote, got)
 		}
+	}
+}
+
+func TestAPasswordThatIsNotEscapedIsStillLeftOut(t *testing.T) {
+	if got := WithoutLogin("https://user:p^ss/@w@git.test/api.git"); got != "https://git.test/api.git" {
+		t.Error(got)
+	}
+}
+
+func TestReadingACheckoutRunsNoneOfItsFilters(t *testing.T) {
+	dir := t.TempDir()
+	setUp := exec.Command("sh", "-ec", `
+		git init -q; echo '* filter=a=b' >.gitattributes; echo 1 >file; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm c
+		git config filter.a=b.clean 'touch .git/ran; cat'; git config filter.a=b.required true; echo 2 >file`)
+	setUp.Dir = dir
+	if out, err := setUp.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	checkout, _, err := Open(t.Context(), dir)
+	if revision := checkout.Revision(t.Context()); err != nil || !revision.Dirty {
+		t.Errorf("got %+v, %v", revision, err)
+	}
+	if _, err := os.Stat(filepath.Join(dir, ".git", "ran")); err == nil {
+		t.Error("the filter ran")
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 type command struct {
@@ -30,6 +32,9 @@ var locationVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "
 func (c command) run(ctx context.Context, args ...string) (string, error) {
 	// A checkout's own settings can name programs; reading it must run none.
 	guarded := slices.Concat([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "--no-optional-locks"}, c.options, args)
+	if c.talks {
+		guarded = append([]string{"-c", "http.lowSpeedLimit=1", "-c", fmt.Sprint("http.lowSpeedTime=", transfer.Patience.Seconds())}, guarded...)
+	}
 	cmd := exec.CommandContext(ctx, "git", guarded...)
 	cmd.Dir, cmd.WaitDelay = c.dir, time.Second
 	if c.talks {
@@ -50,4 +55,16 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("git %s: %s (%w)", args[0], strings.TrimSpace(stderr.String()), err)
 	}
 	return strings.TrimSuffix(string(out), "\n"), nil
+}
+
+// withoutOwnFilters is for a command that reads the working tree, and would run the filters that the checkout's own settings name.
+func (c command) withoutOwnFilters(ctx context.Context) command {
+	listing, _ := c.run(ctx, "config", "--null", "--show-scope", "--name-only", "--get-regexp", `^filter\.`) // it fails if there is none
+	for entry := range slices.Chunk(strings.Split(listing, "\x00"), 2) {
+		if len(entry) == 2 && (entry[0] == "local" || entry[0] == "worktree") {
+			c.options = append(c.options, "--config-env="+entry[1]+"=CAULK_NOTHING")
+		}
+	}
+	c.env = append(c.env, "CAULK_NOTHING=")
+	return c
 }

@@ -39,7 +39,7 @@ func Mirror(ctx context.Context, store, remote string) (History, error) {
 	}
 	defer lock.Release()
 	// Other transports run programs that the address names.
-	git := command{dir: dir, env: []string{"GIT_DIR=" + dir, "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_TERMINAL_PROMPT=0"}}
+	git := command{dir: dir, talks: strings.HasPrefix(remote, "http"), env: []string{"GIT_DIR=" + dir, "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_TERMINAL_PROMPT=0"}}
 	if egress.HasPerimeter() {
 		git.options = []string{"-c", "http.followRedirects=false"}
 	}
@@ -56,8 +56,12 @@ func Mirror(ctx context.Context, store, remote string) (History, error) {
 
 // WithoutLogin makes a remote's address fit to show and to keep.
 func WithoutLogin(remote string) string {
-	if u, _, err := secret.SplitURL(remote); err == nil && strings.HasPrefix(remote, "http") {
+	if !strings.HasPrefix(remote, "http") {
+		return remote
+	} else if u, _, err := secret.SplitURL(remote); err == nil {
 		return u.String()
+	} else if scheme, rest, found := strings.Cut(remote, "://"); found { // a password that is not escaped
+		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
 	}
 	return remote
 }

@@ -32,10 +32,11 @@ func (r Remote) run(ctx context.Context, h History, args ...string) error {
 	git := command{
 		dir:     string(h),
 		talks:   true,
-		env:     []string{"GIT_ALLOW_PROTOCOL=https:http", "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=true", "LC_ALL=C", "CAULK_GIT_LOGIN=Authorization: " + r.Login.Header()},
-		options: []string{"-c", "credential.helper=", "-c", "http.followRedirects=false", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120", "-c", "maintenance.auto=false"},
+		env:     []string{"GIT_ALLOW_PROTOCOL=https:http", "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=true", "LC_ALL=C"},
+		options: []string{"-c", "credential.helper=", "-c", "http.followRedirects=false", "-c", "maintenance.auto=false"},
 	}
 	if r.Login.IsSet() {
+		git.env = append(git.env, "CAULK_GIT_LOGIN=Authorization: "+r.Login.Header())
 		git.options = append(git.options, "--config-env=http."+r.URL+".extraHeader=CAULK_GIT_LOGIN")
 	}
 	if _, err := git.run(ctx, args...); err != nil {

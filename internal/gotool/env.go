@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
@@ -44,12 +45,17 @@ type Proxy struct {
 	// SkipOnError is set by a following "|": any failure moves on to the next
 	// proxy, where a comma does so only for "not found".
 	SkipOnError bool
+
+	written secret.Token
 }
+
+// Written returns the entry as GOPROXY has it, with any login.
+func (p Proxy) Written() string { return p.written.Reveal() }
 
 // Run runs go where no repository's go.mod, go.work or toolchain line can steer it.
 func Run(ctx context.Context, env []string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = "/"
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	cmd.Env = append(append(os.Environ(), "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-modcacherw"), env...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -113,9 +119,9 @@ func parseProxies(list string) ([]Proxy, error) {
 			return nil, fault.Input("an entry of GOPROXY is %w", err)
 		}
 		if !login.IsSet() && u.Scheme == "https" {
-			login = netrcLogin(u.Host)
+			login = secret.NetrcLogin(u.Host)
 		}
-		proxies = append(proxies, Proxy{URL: u, Login: login, SkipOnError: separator == '|'})
+		proxies = append(proxies, Proxy{URL: u, Login: login, SkipOnError: separator == '|', written: secret.NewToken(entry)})
 	}
 	return proxies, nil
 }

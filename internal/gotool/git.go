@@ -75,7 +75,7 @@ func gitLogin(ctx context.Context, u *url.URL) secret.Authorization {
 		return secret.NewAuthorization(strings.TrimSpace(value))
 	}
 	for _, machine := range []string{u.Host, u.Hostname()} {
-		if login := netrcLogin(machine); login.IsSet() {
+		if login := secret.NetrcLogin(machine); login.IsSet() {
 			return login.Authorization()
 		}
 	}

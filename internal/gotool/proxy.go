@@ -13,11 +13,13 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
 	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 // ErrNotServed means that no module proxy has the module or version.
@@ -78,7 +80,7 @@ func (m Modules) Manifest(ctx context.Context, path, version string) ([]byte, er
 		}
 	}
 	data, err := m.fetch(ctx, path, name, func() ([]byte, error) { return m.Private.Manifest(ctx, path, version) })
-	if err == nil {
+	if err == nil && modfile.ModulePath(data) != "" { // not a proxy's page that asks for a login
 		_ = disk.Write(filepath.Join(m.CacheDir, name), data) // without the cache, the next run asks again
 	}
 	return data, err
@@ -140,7 +142,7 @@ func (p Proxy) get(ctx context.Context, name string) ([]byte, error) {
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
-		return io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+		return io.ReadAll(transfer.Limit(response.Body, maxAnswerBytes))
 	case http.StatusNotFound, http.StatusGone:
 		return nil, fs.ErrNotExist
 	case http.StatusUnauthorized:

@@ -80,21 +80,21 @@ func (b *build) harness(name string) (fuzz.Harness, bool) {
 func (b *build) need(name string) (fuzz.Harness, error) {
 	h, built := b.harness(name)
 	if !built {
-		return h, fuzz.Failure{What: "the build", Output: strings.Join(append([]string{"it gave no harness " + name}, b.NotBuilt...), "\n")}
+		return h, sandbox.Failure{What: "the build", Output: strings.Join(append([]string{"it gave no harness " + name}, b.NotBuilt...), "\n")}
 	}
 	return h, nil
 }
 
-// build returns a fuzz.Failure if no harness could be built.
+// build returns a sandbox.Failure if no harness could be built.
 func (j *job) build(ctx context.Context, r recipe, log io.Writer) (*build, error) {
 	b := j.buildOf(r)
-	var failure error = fuzz.Failure{What: "the build", Output: "it gave no harness"}
+	var failure error = sandbox.Failure{What: "the build", Output: "it gave no harness"}
 	for _, language := range detect(b.target) {
 		if len(r.only) > 0 && !slices.Contains(r.only, language.Name()) {
 			continue
 		}
 		harnesses, err := b.compile(ctx, language, r.measure, log)
-		if fuzz.IsFailure(err) {
+		if sandbox.IsFailure(err) {
 			failure, b.NotBuilt = err, append(b.NotBuilt, err.Error())
 		} else if err != nil {
 			b.remove()
@@ -123,7 +123,7 @@ func (j *job) bench(ctx context.Context, language fuzz.Language, target fuzz.Tar
 	box, err := language.Open(ctx, shop, target, log)
 	if err == nil && j.Revision.Commit != "" {
 		if err = box.StandInForGit(j.Revision.Tag, log); err != nil {
-			box.Release()
+			box.Close()
 		}
 	}
 	return box, err
@@ -139,7 +139,7 @@ func (b *build) setUp(ctx context.Context, language fuzz.Language, proving bool,
 		for _, line := range layer.Setup {
 			command := sandbox.Command{Args: sandbox.Shell(line), Dir: layer.Dir, Env: slices.Concat(box.Online, b.target.Env())}
 			if err := fuzz.Run(box.Sandbox, "setup", command, log); err != nil {
-				box.Release()
+				box.Close()
 				return nil, err
 			}
 		}
@@ -152,7 +152,7 @@ func (b *build) compile(ctx context.Context, language fuzz.Language, measure boo
 	if err != nil {
 		return nil, err
 	}
-	defer box.Release()
+	defer box.Close()
 	harnesses, err := language.Build(box, b.target, measure, log)
 	if len(harnesses) == 0 {
 		return nil, err
@@ -175,7 +175,7 @@ func (j *job) ownBuild(ctx context.Context) (*build, error) {
 		return b, nil
 	}
 	b, err := j.buildAsStep(ctx, "build", "build.log", r)
-	if fuzz.IsFailure(err) {
+	if sandbox.IsFailure(err) {
 		return nil, fault.Input("%w\nthe log is %s; mend the build or caulk.yaml, and hunt again", err, j.dir.File("build.log"))
 	} else if err != nil {
 		return nil, err

@@ -40,9 +40,6 @@ func ReadFocus(file string) (Focus, error) {
 	if err := config.DecodeFile(file, &f); err != nil {
 		return f, err
 	}
-	if f.Version > focusVersion {
-		return f, fault.Input("%s is of version %d, and this caulk reads up to %d; upgrade caulk", file, f.Version, focusVersion)
-	}
 	if problem := problemWith(f.Areas, mostAreas); problem != "" {
 		return f, fault.Input("%s: %s", file, problem)
 	}

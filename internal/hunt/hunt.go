@@ -22,33 +22,26 @@ const (
 	curveFile     = "curve.jsonl"
 	corpusDir     = "corpus"
 	bugsDir       = "bugs"
-	resultFile    = "result.json"
-	summaryFile   = "summary.md"
 	sarifFile     = "result.sarif"
 )
 
 // Run takes a claimed run from wherever it is to its end, and records how it
 // ended. After `caulk stop` it returns what was found, with run.ErrStopped.
-func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Hunt, err error) {
-	if err := dir.SetState(run.Running, ""); err != nil {
-		return result, err
-	}
-	defer func() { err = dir.RecordEnd(ctx, result.Headline(), err) }()
-	working, cancel := dir.UntilStopped(ctx)
-	defer cancel()
-	j, err := p.open(dir, request)
-	if err != nil {
-		return result, err
-	}
-	defer j.close()
-	stopBeating := j.pulse.beat(j)
-	err = j.hunt(ctx, working)
-	if isStop(working, err) {
-		err = run.ErrStopped
-	}
-	stopBeating()
-	result, reportErr := j.writeReports()
-	return result, errors.Join(err, reportErr)
+func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (report.Hunt, error) {
+	return run.Work(ctx, dir, func(working context.Context) (report.Hunt, error) {
+		j, err := p.open(dir, request)
+		if err != nil {
+			return report.Hunt{}, err
+		}
+		defer j.close()
+		stopBeating := j.pulse.beat(j)
+		if err = j.hunt(ctx, working); isStop(working, err) {
+			err = run.ErrStopped
+		}
+		stopBeating()
+		result, reportErr := j.writeReports()
+		return result, errors.Join(err, reportErr)
+	})
 }
 
 // hunt goes on confirming what has been found when only working has ended.

@@ -13,6 +13,7 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/sandbox"
 )
 
 func TestBisectionFindsTheBoundary(t *testing.T) {
@@ -64,7 +65,7 @@ func TestShrinkKeepsOnlyWhatMatters(t *testing.T) {
 
 func TestTimeGoesToHarnessesThatGain(t *testing.T) {
 	c := &campaign{length: time.Hour, jobs: 2}
-	for _, h := range []*contender{{stale: true}, {}, {stale: true, focused: true}, {failure: fuzz.Failure{}}} {
+	for _, h := range []*contender{{stale: true}, {}, {stale: true, focused: true}, {failure: sandbox.Failure{}}} {
 		h.Name = fmt.Sprint(len(c.contenders))
 		c.contenders = append(c.contenders, h)
 	}

@@ -56,13 +56,15 @@ type Request struct {
 	Isolation      sandbox.Level  `json:"isolation"`
 	BuildIsolation sandbox.Level  `json:"build_isolation"`
 	Limits         sandbox.Limits `json:"limits"`
+	// WasWeak means that some of the run's work, now or earlier, went below the floor.
+	WasWeak bool `json:"was_weak,omitempty"`
 }
 
 // Floor is the least isolation for code that crashes.
 const Floor = sandbox.GVisor
 
 // IsWeak reports whether the request goes below the floor.
-func (r Request) IsWeak() bool { return sandbox.Stronger(r.Isolation, Floor) != r.Isolation }
+func (r Request) IsWeak() bool { return r.Isolation.Below(Floor) }
 
 // Pipeline holds what hunting needs from the machine and its operator.
 type Pipeline struct {
@@ -115,7 +117,7 @@ func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
 		return nil, err
 	}
 	j.histories, j.workrooms.rooms = map[string]fuzz.History{}, map[string]agent.Place{}
-	j.logEgress = egress.Journal(func(d egress.Decision) { dir.Append(run.EgressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.logEgress = egress.JournalOf(dir, j.emit)
 	// Roles have floors of their own, which only the operator's level raises.
 	j.team = p.Agency.Team(agent.Site{
 		Dir: dir, Emit: j.emit, Manager: p.Manager, Isolation: j.BuildIsolation, Weak: j.IsWeak(), Limits: j.Limits, Settings: j.Settings.For(j.Scope), LogEgress: j.logEgress,

@@ -112,5 +112,5 @@ func (b *build) tryFresh(ctx context.Context, harness string, input []byte) (tri
 // cannotRun reports whether a harness did not get as far as an input.
 func cannotRun(err error) bool {
 	_, unable := errors.AsType[fuzz.MachineFault](err)
-	return unable || fuzz.IsFailure(err)
+	return unable || sandbox.IsFailure(err)
 }

@@ -46,11 +46,8 @@ func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator
 		return Origin{}, files, err
 	}
 	o := originOf(ctx, checkout)
-	if o.Settings, err = config.LoadRepository(files, checkout.Scope); err != nil {
+	if o.Settings, err = operator.For(files, checkout.Scope, func() string { return checkout.Name(ctx) }); err != nil {
 		return o, files, err
-	}
-	if len(operator.Repositories) > 0 {
-		o.Settings = operator.Apply(checkout.Name(ctx), o.Settings)
 	}
 	if dockerfile != "" {
 		o.useDockerfile(dockerfile)

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/crash"
-	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -53,7 +53,7 @@ func (j *job) presenceAt(ctx context.Context, commit, id string) (presence, erro
 			break
 		}
 		b, err := j.build(ctx, recipe{name: "past", files: files}, log)
-		if err != nil && !fuzz.IsFailure(err) {
+		if err != nil && !sandbox.IsFailure(err) {
 			return "", err
 		}
 		for _, bug := range bugs {
@@ -79,9 +79,9 @@ func (j *job) presenceIn(ctx context.Context, b *build, bug report.Bug) (presenc
 			return "", err
 		}
 		t, err := b.tryFresh(ctx, known.Harness, input)
-		if fuzz.IsFailure(err) && known.Harness == bug.Harness {
+		if sandbox.IsFailure(err) && known.Harness == bug.Harness {
 			return untestable, nil
-		} else if err != nil && !fuzz.IsFailure(err) {
+		} else if err != nil && !sandbox.IsFailure(err) {
 			return "", err
 		}
 		// A commit that only renamed or moved the function did not bring the bug in.

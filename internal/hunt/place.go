@@ -56,12 +56,12 @@ func (j *job) prepareWorkroom(ctx context.Context, language fuzz.Language, sourc
 	defer log.Close()
 	b := j.buildOf(recipe{name: "agents", files: source, unchanged: true})
 	box, err := b.setUp(ctx, language, true, log)
-	if fuzz.IsFailure(err) {
+	if sandbox.IsFailure(err) {
 		return agent.Place{}, fault.Input("%w\nthe log is %s; mend caulk.yaml, and hunt again", err, log.Name())
 	} else if err != nil {
 		return agent.Place{}, err
 	}
-	defer box.Release()
+	defer box.Close()
 	spec := box.Spec()
 	spec.From, spec.Env = b.snapshot(language.Name()), append(slices.Clip(spec.Env), b.target.Env()...)
 	if err := j.Manager.RemoveSnapshot(spec.From); err != nil { // a run that was killed left it

@@ -118,7 +118,7 @@ func (j *job) buildPatched(ctx context.Context, files tree.Tree, diff []byte) (*
 		return nil, fault.Input("the diff is refused: %w", err)
 	}
 	b, err := j.buildAsStep(ctx, "build with the diff", "repro/build.log", recipe{name: fmt.Sprint("repro", os.Getpid()), files: files})
-	if fuzz.IsFailure(err) {
+	if sandbox.IsFailure(err) {
 		return nil, fault.Input("%w", err)
 	}
 	return b, err

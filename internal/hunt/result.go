@@ -46,7 +46,7 @@ func Result(dir *run.Dir) (report.Hunt, error) {
 	_ = dir.Load(buildFile, &built) // there may be none yet
 	result := report.Hunt{
 		Run: dir.Path, Bugs: []report.Bug{}, Known: []report.Bug{}, Flaky: []report.Bug{}, Duplicates: []report.Bug{}, Heartbeat: loadPulse(dir).read(), NotBuilt: built.NotBuilt,
-		Isolation: request.Isolation, WeakIsolation: request.IsWeak(), Revision: request.Revision, Scope: request.Scope, Since: request.Since, Agents: agent.SummaryOf(dir),
+		Isolation: request.Isolation, WeakIsolation: request.WasWeak, Revision: request.Revision, Scope: request.Scope, Since: request.Since, Agents: agent.SummaryOf(dir),
 	}
 	if dir.Has(focusFile) {
 		result.Focus = dir.File(focusFile)
@@ -103,7 +103,7 @@ func (j *job) writeReports() (report.Hunt, error) {
 	if failure := j.team.Failure(); failure != nil {
 		result.ModelFailure = failure.Error()
 	}
-	return result, errors.Join(j.dir.Save(resultFile, result), j.dir.Write(summaryFile, result.Document()), disk.Stream(j.dir.File(sarifFile), sarifOf(result, j.dir)))
+	return result, errors.Join(j.dir.Save(run.ResultFile, result), j.dir.Write(run.SummaryFile, result.Document()), disk.Stream(j.dir.File(sarifFile), sarifOf(result, j.dir)))
 }
 
 // chooseAll is choose, but returns every bug if id is empty.

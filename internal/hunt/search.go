@@ -13,6 +13,7 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -85,7 +86,7 @@ func (j *job) search(ctx, working context.Context, b *build, length time.Duratio
 	for _, h := range c.contenders {
 		j.histories[h.Name] = h.history
 	}
-	if fuzz.IsFailure(err) {
+	if sandbox.IsFailure(err) {
 		return fault.Input("%w\nthe logs are in %s; mend the harness, and hunt again", err, j.dir.File(c.logDir))
 	}
 	for _, stats := range c.stats() {

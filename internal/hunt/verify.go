@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path"
 	"slices"
 	"sync"
 
@@ -67,10 +66,8 @@ func (j *job) verify(ctx context.Context, claim proof.Claim) (_ report.Verified,
 	return v.conclude()
 }
 
-func (v *prover) file(name string) string { return path.Join(v.LogDir, name) }
-
 func (v *prover) prepare(ctx context.Context) (err error) {
-	if err := v.dir.Write(v.file("change.diff"), v.claim.Diff); err != nil {
+	if err := v.dir.Write(v.File(run.ChangeFile), v.claim.Diff); err != nil {
 		return err
 	}
 	if v.unpatched, err = v.buildWith(ctx, v.bug); err != nil {
@@ -129,15 +126,10 @@ func (v *prover) conclude() (report.Verified, error) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(v.others))) {
 		result.OtherBugs = append(result.OtherBugs, located(v.ledger.get(id), v.dir, v.Request))
 	}
-	if v.Proof.Verdict == proof.Proven {
-		patch, err := v.patchWithTest()
-		if err := errors.Join(err, v.dir.Write(v.file("patch.diff"), patch)); err != nil {
-			return result, err
-		}
-		result.Patch = v.dir.File(v.file("patch.diff"))
-	}
-	_, err := v.writeReports()
-	return result, errors.Join(err, v.dir.Write(v.file(proof.SubjectFile), []byte(v.bug.ID)), v.dir.Save(v.file("proof.json"), v.Proof))
+	_, reportErr := v.writeReports()
+	patch, err := v.Conclude(v.bug.ID, v.patchWithTest)
+	result.Patch = patch
+	return result, errors.Join(reportErr, err)
 }
 
 func (v *prover) regression() (tree.Edits, error) {

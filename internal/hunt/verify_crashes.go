@@ -19,7 +19,7 @@ import (
 // isTheCodes reports whether an error is the fault of the code in the sandbox.
 func isTheCodes(err error) bool {
 	_, limited := errors.AsType[sandbox.LimitError](err)
-	return limited || fuzz.IsFailure(err)
+	return limited || sandbox.IsFailure(err)
 }
 
 func (v *prover) reproduce(ctx context.Context) error {
@@ -40,7 +40,7 @@ func (v *prover) reproduce(ctx context.Context) error {
 				objection, err = "cannot be tried: "+err.Error(), nil
 			}
 			if err != nil || objection != "" {
-				return proof.Judgement{Objections: []string{name + " " + objection}, Input: v.dir.File(known.File)}, err
+				return proof.Judgement{Objections: []string{name + " " + objection}, Input: known.File}, err
 			}
 		}
 		before, err := v.unpatched.tryFresh(ctx, v.bug.Harness, inputs[0])
@@ -181,10 +181,10 @@ func (v *prover) judgeOther(ctx context.Context, patched *lab, s sighting) (_ pr
 		return v.beatenBy(s, "the failure has only changed: an input that crashed without the patch now "+failing(s.Crash))
 	}
 	behind, err := change.Diff(v.source, v.changed)
-	if err := errors.Join(err, v.dir.Write(v.file("behind.diff"), behind)); err != nil {
+	if err := errors.Join(err, v.dir.Write(v.File("behind.diff"), behind)); err != nil {
 		return proof.Judgement{}, err
 	}
-	return proof.Judgement{}, v.recordOther(v.patched, s, v.file("behind.diff"))
+	return proof.Judgement{}, v.recordOther(v.patched, s, v.File("behind.diff"))
 }
 
 func (v *prover) recordOther(b *build, s sighting, behind string) error {
@@ -200,6 +200,6 @@ func (v *prover) recordOther(b *build, s sighting, behind string) error {
 
 // beatenBy keeps the input that beat the patch.
 func (v *prover) beatenBy(s sighting, objection string) (proof.Judgement, error) {
-	name := v.file("beaten-by")
-	return proof.Judgement{Objections: []string{objection}, Input: v.dir.File(name)}, errors.Join(v.dir.Write(name, s.input), v.dir.Write(name+".log", s.output))
+	name := v.File("beaten-by")
+	return proof.Judgement{Objections: []string{objection}, Input: name}, errors.Join(v.dir.Write(name, s.input), v.dir.Write(name+".log", s.output))
 }

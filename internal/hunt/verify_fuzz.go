@@ -22,7 +22,7 @@ func (v *prover) fuzz(context.Context) error {
 	return v.Climb(step, func(io.Writer) (proof.Judgement, error) { return v.refuzz() })
 }
 
-func (v *prover) grownCorpus() *corpus { return &corpus{dir: v.dir.File(v.file("corpus"))} }
+func (v *prover) grownCorpus() *corpus { return &corpus{dir: v.dir.File(v.File("corpus"))} }
 
 // fuzzAfresh ends at the first input that counts against the patch.
 func (v *prover) fuzzAfresh(ctx context.Context) (verdict proof.Judgement, err error) {
@@ -47,7 +47,7 @@ func (v *prover) fuzzAfresh(ctx context.Context) (verdict proof.Judgement, err e
 		}
 	}
 	finds, grown := newInbox(), v.grownCorpus()
-	c := &campaign{build: v.patched, length: v.claim.Time, jobs: v.Jobs, logDir: v.file("fuzz"), found: finds.put}
+	c := &campaign{build: v.patched, length: v.claim.Time, jobs: v.Jobs, logDir: v.File("fuzz"), found: finds.put}
 	c.enter(h, grown, report.Harness{})
 	if err := grown.add(entries); err != nil {
 		return verdict, err

@@ -42,7 +42,7 @@ func (v *prover) onCleanCopy(ctx context.Context, files tree.Tree, suite proof.S
 	if err != nil {
 		return err
 	}
-	defer box.Release()
+	defer box.Close()
 	if !suite.NeedsNetwork() {
 		box.Disconnect()
 	}

@@ -3,8 +3,6 @@ package hunt
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -14,41 +12,31 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/proof"
-	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // sourceFile is all that a model's patch may touch. A proof checks nothing else, and would download what a manifest names.
 var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|y|l|rl|go|rs)(\.in)?$`)
 
-func (v *prover) vet(ctx context.Context) error {
-	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
-		target := v.unpatched.target
-		if v.changed, err = change.ApplyWithin(target.Files, v.Scope, v.claim.Diff); err != nil {
-			return proof.Objectf("the diff is refused: %v", err), nil
+func (v *prover) vet(ctx context.Context) (err error) {
+	v.changed, err = v.Vet(ctx, proof.Vetting{Source: v.unpatched.target.Files, Scope: v.Scope, Diff: v.claim.Diff, Rules: v.rules, Hook: v.Agency.Hook.Objections})
+	return err
+}
+
+func (v *prover) rules(changed tree.Tree, edits tree.Edits) (_ change.Rules, objections []change.Objection, _ error) {
+	target := v.unpatched.target
+	for _, name := range edits.Paths() {
+		edit := fuzz.Edit{Name: name, Before: target.Text(name), After: fuzz.TextOf(changed, name), Fixture: slices.Contains(v.unpatched.code.Harnesses, name)}
+		if reason := languageOf(v.harness).Objection(target, edit); reason != "" {
+			objections = append(objections, change.Objection{Path: name, Reason: reason})
+		} else if file := edits[name]; file != nil && (file.Mode == tree.Symlink || file.Size > fuzz.MaxSourceBytes) {
+			objections = append(objections, change.Objection{Path: name, Reason: "a symlink or a file this large could hide anything"})
+		} else if reason := v.notForModels(name); v.claim.ByModel && reason != "" {
+			objections = append(objections, change.Objection{Path: name, Reason: reason})
 		}
-		rules := change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel}
-		if rules.Reproducers, err = v.confirmedBytes(); err != nil {
-			return proof.Judgement{}, err
-		}
-		objections, err := change.Vet(target.Files, v.changed, rules)
-		if err != nil {
-			return proof.Judgement{}, err
-		}
-		edits, err := target.Files.EditsTo(v.changed)
-		for _, name := range edits.Paths() {
-			edit := fuzz.Edit{Name: name, Before: target.Text(name), After: fuzz.TextOf(v.changed, name), Fixture: slices.Contains(v.unpatched.code.Harnesses, name)}
-			if reason := languageOf(v.harness).Objection(target, edit); reason != "" {
-				objections = append(objections, change.Objection{Path: name, Reason: reason})
-			} else if file := edits[name]; file != nil && (file.Mode == tree.Symlink || file.Size > fuzz.MaxSourceBytes) {
-				objections = append(objections, change.Objection{Path: name, Reason: "a symlink or a file this large could hide anything"})
-			} else if reason := v.notForModels(name); v.claim.ByModel && reason != "" {
-				objections = append(objections, change.Objection{Path: name, Reason: reason})
-			}
-		}
-		refusals, hookErr := v.Agency.Hook.Objections(ctx, v.dir.Path, v.claim.Diff)
-		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(err, hookErr)
-	})
+	}
+	reproducers, err := v.confirmedBytes()
+	return change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel, Reproducers: reproducers}, objections, err
 }
 
 // confirmedBytes are the only binary content that a patch may add.

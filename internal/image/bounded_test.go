@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 func TestAnAnswerMayNotStallOrGoOnForEver(t *testing.T) {
@@ -23,7 +25,7 @@ func TestAnAnswerMayNotStallOrGoOnForEver(t *testing.T) {
 	defer server.Close()
 	read := func(ctx context.Context, path string, stall time.Duration) string {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL+path, nil)
-		response, err := bounded{server.Client().Transport, stall}.RoundTrip(request)
+		response, err := bounded{transfer.Watched{RoundTripper: server.Client().Transport, Patience: stall}}.RoundTrip(request)
 		if err == nil {
 			defer response.Body.Close()
 			_, err = io.Copy(io.Discard, response.Body)

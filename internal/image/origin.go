@@ -66,7 +66,7 @@ func (i Image) Origins(base []string) []Origin {
 		}
 	}
 	for n, step := range slices.DeleteFunc(slices.Clone(history), func(h v1.History) bool { return h.EmptyLayer }) {
-		origins[n].Instruction = instructionOf(step.CreatedBy)
+		origins[n].Instruction = InstructionOf(step.CreatedBy)
 	}
 	return origins
 }
@@ -122,7 +122,7 @@ func guessBase(history []v1.History) int {
 			continue
 		}
 		before := history[at-1]
-		word, _, _ := strings.Cut(instructionOf(before.CreatedBy), " ")
+		word, _, _ := strings.Cut(InstructionOf(before.CreatedBy), " ")
 		if before.EmptyLayer && word == "CMD" || strings.Contains(step.Comment, "FROM ") || isBuildKit(step) && !isBuildKit(before) {
 			return layersIn(history[:at])
 		}
@@ -130,8 +130,8 @@ func guessBase(history []v1.History) int {
 	return 0
 }
 
-// instructionOf spells a step as its Dockerfile did. Build arguments are left out, since they may be secrets.
-func instructionOf(createdBy string) string {
+// InstructionOf spells a step as its Dockerfile did. Build arguments are left out, since they may be secrets.
+func InstructionOf(createdBy string) string {
 	const shell = "/bin/sh -c "
 	step := strings.TrimSuffix(strings.Join(strings.Fields(createdBy), " "), " # buildkit")
 	if _, rest, isOther := strings.Cut(step, "#(nop) "); isOther {

@@ -63,7 +63,7 @@ func (r Registries) connect(repository name.Repository) (session, error) {
 	}
 	// Redirects and token servers go through the gate too.
 	gate := egress.NewGate(policy.WithPublic(), egress.HostNetwork(), log)
-	puller, err := remote.NewPuller(remote.WithTransport(bounded{gate, stallTimeout}), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	puller, err := remote.NewPuller(remote.WithTransport(bounded{gate}), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	return session{puller, repository, gate.Close}, err
 }
 

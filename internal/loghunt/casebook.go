@@ -59,7 +59,7 @@ func (c casebook) Case(ctx context.Context, id string) (patch.Case, error) {
 		"Another agent's account, perhaps wrong:\n%s\n%s\n\nThe application is in %s, and is seeded, started and tested with:\n%s", i.ID, agent.Quote("replays", strings.Join(shown, "\n")),
 		agent.Quote("account", i.Title+"\n"+i.Account), agent.Quote("source", i.Fault.Place()+"\n"+strings.Join(i.Fault.Lines, "\n")), j.Scope,
 		agent.Quote("commands", strings.Join(slices.Concat(j.app().Seed, []string{j.app().Start}, j.Settings.For(j.Scope).Test), "\n")))
-	b.Spec.Env = slices.Concat(b.Spec.Env, slices.DeleteFunc(b.Suite().Env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }))
+	b.Spec.Env = slices.Concat(b.Spec.Env, b.Suite().Env)
 	return patch.Case{Files: j.source, Brief: brief, Place: func(context.Context) (agent.Place, error) { return agent.Place{Spec: b.Spec, Files: j.source}, nil }}, err
 }
 

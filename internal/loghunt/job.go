@@ -40,10 +40,12 @@ type Request struct {
 	Agents    agent.Choice   `json:"agents,omitzero"`
 	Isolation sandbox.Level  `json:"isolation"`
 	Limits    sandbox.Limits `json:"limits"`
+	// WasWeak means that some of the run's work, now or earlier, went below the floor.
+	WasWeak bool `json:"was_weak,omitempty"`
 }
 
 // IsWeak reports whether the request goes below the floor.
-func (r Request) IsWeak() bool { return sandbox.Stronger(r.Isolation, Floor) != r.Isolation }
+func (r Request) IsWeak() bool { return r.Isolation.Below(Floor) }
 
 // Take reads the application that the operator named. Its source leaves out the logs, if they lie in it.
 func (r *Request) Take(ctx context.Context, dir string, operator config.Operator) (tree.Tree, error) {
@@ -52,11 +54,8 @@ func (r *Request) Take(ctx context.Context, dir string, operator config.Operator
 		return files, err
 	}
 	r.Root, r.Scope, r.Revision = checkout.Root, checkout.Scope, checkout.Revision(ctx)
-	if r.Settings, err = config.LoadRepository(files, checkout.Scope); err != nil {
+	if r.Settings, err = operator.For(files, checkout.Scope, func() string { return checkout.Name(ctx) }); err != nil {
 		return files, err
-	}
-	if len(operator.Repositories) > 0 {
-		r.Settings = operator.Apply(checkout.Name(ctx), r.Settings)
 	}
 	without := tree.Edits{}
 	for _, source := range r.Logs {
@@ -117,7 +116,7 @@ func (p Pipeline) open(dir *run.Dir, request Request) (j *job, err error) {
 	if j.ledger, err = loadLedger(dir); err != nil {
 		return nil, err
 	}
-	j.logEgress = egress.Journal(func(d egress.Decision) { dir.Append(run.EgressFile, d) }, func(message string) { j.emit.Warnf("%s", message) })
+	j.logEgress = egress.JournalOf(dir, j.emit)
 	j.team = p.Agency.Team(agent.Site{
 		Dir: dir, Emit: j.emit, Manager: p.Manager, Isolation: p.Reading, Weak: j.IsWeak(), Limits: j.Limits, Settings: j.Settings.For(j.Scope), LogEgress: j.logEgress,
 	})

@@ -175,7 +175,7 @@ func Result(dir *run.Dir) (report.Logs, error) {
 	}
 	result := report.Logs{
 		Run: dir.Path, Files: []logs.File{}, Anomalies: []logs.Anomaly{}, Incidents: []report.Incident{}, Attempts: []report.Incident{}, RuledOut: []report.Incident{}, Rejected: []report.Incident{},
-		Isolation: request.Isolation, WeakIsolation: request.IsWeak(), Agents: agent.SummaryOf(dir),
+		Isolation: request.Isolation, WeakIsolation: request.WasWeak, Agents: agent.SummaryOf(dir),
 	}
 	_, _ = dir.Load(filesFile, &result.Files), dir.Load(anomaliesFile, &result.Anomalies) // there may be none yet
 	for _, f := range result.Files {
@@ -202,5 +202,5 @@ func (j *job) writeReports() (report.Logs, error) {
 	if failure := j.team.Failure(); failure != nil {
 		result.ModelFailure = failure.Error()
 	}
-	return result, errors.Join(j.dir.Save(resultFile, result), j.dir.Write(summaryFile, result.Document()))
+	return result, errors.Join(j.dir.Save(run.ResultFile, result), j.dir.Write(run.SummaryFile, result.Document()))
 }

@@ -23,27 +23,21 @@ const (
 	anomaliesFile = "anomalies.json"
 	incidentsDir  = "incidents"
 	replaysDir    = "replays"
-	resultFile    = "result.json"
-	summaryFile   = "summary.md"
 )
 
 // Run takes a claimed run from wherever it is to its end, and records how it ended.
 // After `caulk stop` it returns what was found, with run.ErrStopped.
-func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (result report.Logs, err error) {
-	if err := dir.SetState(run.Running, ""); err != nil {
-		return result, err
-	}
-	ctx, cancel := dir.UntilStopped(ctx)
-	defer cancel()
-	defer func() { err = dir.RecordEnd(ctx, result.Headline(), err) }()
-	j, err := p.open(dir, request)
-	if err != nil {
-		return result, err
-	}
-	defer j.close()
-	err = j.hunt(ctx)
-	result, reportErr := j.writeReports()
-	return result, errors.Join(err, reportErr)
+func (p Pipeline) Run(ctx context.Context, dir *run.Dir, request Request) (report.Logs, error) {
+	return run.Work(ctx, dir, func(ctx context.Context) (report.Logs, error) {
+		j, err := p.open(dir, request)
+		if err != nil {
+			return report.Logs{}, err
+		}
+		defer j.close()
+		err = j.hunt(ctx)
+		result, reportErr := j.writeReports()
+		return result, errors.Join(err, reportErr)
+	})
 }
 
 func (j *job) hunt(ctx context.Context) error {

@@ -14,7 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/replay"
 	"github.com/caulk-project/caulk/internal/report"
-	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -45,30 +45,22 @@ func (j *job) verify(ctx context.Context, claim proof.Claim) (_ report.Verified,
 		}
 	}
 	result := report.Verified{Run: j.dir.Path, Bug: v.incident.ID, Proof: v.Proof, OtherBugs: []report.Bug{}}
-	if claim.Quick {
-		return result, nil
-	} else if v.Proof.Verdict == proof.Proven {
-		diff, err := change.Diff(j.source, v.changed)
-		if err := errors.Join(err, j.dir.Write(v.file("patch.diff"), diff)); err != nil {
-			return result, err
-		}
-		result.Patch = j.dir.File(v.file("patch.diff"))
+	if !claim.Quick {
+		result.Patch, err = v.Conclude(v.incident.ID, func() ([]byte, error) { return change.Diff(j.source, v.changed) })
 	}
-	return result, errors.Join(j.dir.Write(v.file(proof.SubjectFile), []byte(v.incident.ID)), j.dir.Save(v.file("proof.json"), v.Proof))
+	return result, err
 }
-
-func (v *prover) file(name string) string { return path.Join(v.LogDir, name) }
 
 // prepare also makes sure that the incident still shows, or any patch would pass.
 func (v *prover) prepare(ctx context.Context) (err error) {
-	if err := v.dir.Write(v.file("change.diff"), v.claim.Diff); err != nil {
+	if err := v.dir.Write(v.File(run.ChangeFile), v.claim.Diff); err != nil {
 		return err
 	}
 	if v.unpatched, err = v.built(ctx); err != nil {
 		return err
 	}
 	first := v.incident.Replays[0]
-	if why, err := first.Confirm(ctx, v.unpatched, v.file("before")); err != nil {
+	if why, err := first.Confirm(ctx, v.unpatched, v.File("before")); err != nil {
 		return v.asInput(err)
 	} else if why != "" {
 		return fault.Input("the incident no longer shows on the unpatched application (%s), so no patch can be proven; make its seed give the same data each time", why)
@@ -85,24 +77,21 @@ func (v *prover) prepare(ctx context.Context) (err error) {
 // sourceFile is all that a model's patch may touch. A build would download what a manifest names.
 var sourceFile = regexp.MustCompile(`(?i)\.(py|[cm]?[jt]sx?|go|rb|php|java|kt|scala|cs|rs|c|cc|cpp|h|exs?|lua|pl|pm|html?|tmpl|j2|jinja2?|erb|ejs|hbs|vue)$`)
 
-func (v *prover) vet(ctx context.Context) error {
-	return v.Climb(proof.Step{Name: proof.Vet, Command: "caulk: vet the diff"}, func(io.Writer) (_ proof.Judgement, err error) {
-		if v.changed, err = change.ApplyWithin(v.source, v.Scope, v.claim.Diff); err != nil {
-			return proof.Objectf("the diff is refused: %v", err), nil
+func (v *prover) vet(ctx context.Context) (err error) {
+	v.changed, err = v.Vet(ctx, proof.Vetting{Source: v.source, Scope: v.Scope, Diff: v.claim.Diff, Rules: v.rules, Hook: v.Agency.Hook.Objections})
+	return err
+}
+
+func (v *prover) rules(_ tree.Tree, edits tree.Edits) (_ change.Rules, objections []change.Objection, _ error) {
+	seeding := strings.FieldsFunc(strings.Join(v.app().Seed, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>='\"", r) })
+	for _, name := range edits.Paths() {
+		if slices.ContainsFunc(seeding, func(word string) bool { return name == path.Join(v.Scope, word) }) {
+			objections = append(objections, change.Objection{Path: name, Reason: "it seeds the data by which the proof judges"})
+		} else if v.claim.ByModel && (!sourceFile.MatchString(name) || !tree.Within(name, v.Scope) && name != v.incident.Fault.File) {
+			objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change only the application's source code"})
 		}
-		objections, vetErr := change.Vet(v.source, v.changed, change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel})
-		edits, err := v.source.EditsTo(v.changed)
-		seeding := strings.FieldsFunc(strings.Join(v.app().Seed, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>='\"", r) })
-		for _, name := range edits.Paths() {
-			if slices.ContainsFunc(seeding, func(word string) bool { return name == path.Join(v.Scope, word) }) {
-				objections = append(objections, change.Objection{Path: name, Reason: "it seeds the data by which the proof judges"})
-			} else if v.claim.ByModel && (!sourceFile.MatchString(name) || !tree.Within(name, v.Scope) && name != v.incident.Fault.File) {
-				objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change only the application's source code"})
-			}
-		}
-		refusals, hookErr := v.Agency.Hook.Objections(ctx, v.dir.Path, v.claim.Diff)
-		return proof.Judgement{Objections: append(change.Reasons(objections), refusals...), Detail: text.Count(len(edits), "file") + " changed"}, errors.Join(vetErr, err, hookErr)
-	})
+	}
+	return change.Rules{Protected: v.Protected, ByModel: v.claim.ByModel}, objections, nil
 }
 
 // orBroken makes an application that does not start the patch's fault.
@@ -115,8 +104,8 @@ func orBroken(j proof.Judgement, err error) (proof.Judgement, error) {
 
 func (v *prover) buildPatched(ctx context.Context) error {
 	return v.Climb(proof.Step{Name: proof.Build, Command: "caulk: build, seed and start the application"}, func(io.Writer) (_ proof.Judgement, err error) {
-		if v.patched, err = v.buildOf(ctx, v.changed, "patched", v.file("build")); err == nil {
-			err = v.patched.Serve(ctx, v.file("build"), func(replay.Copy) error { return nil })
+		if v.patched, err = v.buildOf(ctx, v.changed, "patched", v.File("build")); err == nil {
+			err = v.patched.Serve(ctx, v.File("build"), func(replay.Copy) error { return nil })
 		}
 		return orBroken(proof.Judgement{Detail: "it starts"}, err)
 	})

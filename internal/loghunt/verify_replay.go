@@ -24,7 +24,7 @@ func (v *prover) replay(ctx context.Context) error {
 		}
 		r := replayer{log: log, sent: map[string]bool{}}
 		for n, trial := range v.incident.Replays {
-			logged, logDir := append([]replay.Request{trial.Last()}, siblings...), v.file(fmt.Sprint("replay/", n+1))
+			logged, logDir := append([]replay.Request{trial.Last()}, siblings...), v.File(fmt.Sprint("replay/", n+1))
 			err := v.unpatched.Serve(ctx, logDir+"/before", func(c replay.Copy) (err error) {
 				r.before, err = trial.Survey(c, logged)
 				return err

@@ -27,7 +27,7 @@ type outcome struct {
 }
 
 func (v *prover) play(ctx context.Context, b replay.Build, name string, sample []logs.Line) (outcomes []outcome, _ error) {
-	err := b.Serve(ctx, v.file("traffic/"+name), func(c replay.Copy) error {
+	err := b.Serve(ctx, v.File("traffic/"+name), func(c replay.Copy) error {
 		for _, l := range sample {
 			seen, answer, err := v.incident.Replays[0].Try(c, io.Discard, []replay.Request{replay.Of(l)})
 			if err != nil {

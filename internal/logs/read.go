@@ -112,7 +112,7 @@ type File struct {
 	Requests int    `json:"requests"`
 	Messages int    `json:"messages"`
 	// Unread counts the lines that could not be read, and Examples has the first.
-	Unread   int      `json:"unread"`
+	Unread   int      `json:"unread_lines"`
 	Examples []Unread `json:"unread_examples,omitempty"`
 	// WithoutZone counts the times that were taken to be in Zone.
 	WithoutZone int       `json:"without_zone,omitempty"`

@@ -35,7 +35,7 @@ type digest struct {
 	Incidents []report.Incident `json:"incidents,omitempty"`
 	Anomalies []logs.Anomaly    `json:"anomalies,omitempty"`
 
-	Trials []view.Trial `json:"trials,omitempty"`
+	Trials []view.Trial `json:"proofs,omitempty"`
 	Agents string       `json:"agents,omitempty"`
 	// Cut says where the rest is, if a list was too long.
 	Cut string `json:"cut,omitempty"`

@@ -87,7 +87,7 @@ func addTools(server *sdk.Server, s *view.Source) {
 }
 
 func addFleetTools(server *sdk.Server, s *view.Source) {
-	add(server, "list_changes", "List the fleet's work on each repository's findings.", func(ctx context.Context, q view.ChangeQuery) (view.Page[store.Change], error) {
+	add(server, "list_changes", "List the fleet's work on each repository's findings.", func(ctx context.Context, q view.ChangeQuery) (view.Page[store.PublicChange], error) {
 		few(&q.Paging)
 		return s.Changes(ctx, q)
 	})
@@ -118,7 +118,7 @@ func readFile(r view.Record, in file) (view.Text, error) {
 	defer f.Close()
 	data, err := io.ReadAll(io.NewSectionReader(f, int64(in.Offset), mostFileBytes))
 	content := strings.ToValidUTF8(string(data), "\uFFFD")
-	if strings.HasPrefix(in.File, "bugs/") && path.Ext(in.File) == "" {
+	if path.Ext(in.File) == "" {
 		content = base64.StdEncoding.EncodeToString(data)
 	}
 	return view.Text{File: in.File, Size: info.Size(), Content: content, Cut: int64(in.Offset)+int64(len(data)) < info.Size()}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/caulk-project/caulk/internal/change"
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
@@ -47,8 +48,8 @@ func (a *attempt) agentID(r role.Definition) string {
 
 // run saves its result only if the patcher's end is final.
 func (a *attempt) run(ctx context.Context) (result report.Patch, err error) {
-	if a.dir.Has(a.file(resultFile)) {
-		err = a.dir.Load(a.file(resultFile), &result)
+	if a.dir.Has(a.file(run.ResultFile)) {
+		err = a.dir.Load(a.file(run.ResultFile), &result)
 		return result, err
 	}
 	a.emit.Notef("patching %s %s", a.bug.ID, a.bug.Title)
@@ -68,7 +69,7 @@ func (a *attempt) run(ctx context.Context) (result report.Patch, err error) {
 	if err := a.dir.Write(result.Summary, result.Document()); err != nil || !outcome.IsOver() && result.Diff == "" {
 		return result, err
 	}
-	return result, a.dir.Save(a.file(resultFile), result)
+	return result, a.dir.Save(a.file(run.ResultFile), result)
 }
 
 func (a *attempt) claimOf(ctx context.Context, w *agent.Workspace, newFiles []string) (proof.Claim, error) {
@@ -124,28 +125,28 @@ func (a *attempt) conclude(ctx context.Context, patcher agent.Record) (report.Pa
 	if err := a.dir.Load(a.file(draftFile), &d); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return report.Patch{}, err
 	}
-	result := report.Patch{Bug: a.bug.ID, Title: a.bug.Title, Proof: d.Proof, Rounds: d.Round, Explanation: d.Explanation, Review: []string{}, Summary: a.file(summaryFile)}
+	result := report.Patch{Bug: a.bug.ID, Title: a.bug.Title, Proof: d.Proof, Rounds: d.Round, Explanation: d.Explanation, Review: []string{}, Summary: a.file(run.SummaryFile)}
 	if d.Proof.Verdict != proof.Proven {
 		result.Reason = "the patcher " + patcher.Ending()
 	}
 	if d.Verified == "" {
 		return result, nil
 	}
-	diff, err := os.ReadFile(a.dir.File(path.Join(d.Verified, "change.diff")))
+	diff, err := os.ReadFile(a.dir.File(path.Join(d.Verified, run.ChangeFile)))
 	if err != nil {
 		return result, err
 	}
 	if step, found := d.Proof.Obstacle(); found {
-		if result.Candidate = a.file(candidateFile); d.Proof.Verdict == proof.Incomplete {
+		if result.Candidate = a.file(run.CandidateFile); d.Proof.Verdict == proof.Incomplete {
 			result.Reason = fmt.Sprintf("the proof is incomplete at the step %q; once that is mended, `caulk verify --diff` proves the change", step.Title())
 		}
 		return result, a.dir.Write(result.Candidate, diff)
 	}
-	whole, err := os.ReadFile(a.dir.File(path.Join(d.Verified, patchFile)))
+	whole, err := os.ReadFile(a.dir.File(path.Join(d.Verified, run.PatchFile)))
 	if err != nil {
 		return result, err
 	}
-	result.Diff, result.Digest = a.file(patchFile), proof.DigestOf(whole)
+	result.Diff, result.Digest = a.file(run.PatchFile), proof.DigestOf(whole)
 	if err := a.dir.Write(result.Diff, whole); err != nil {
 		return result, err
 	}

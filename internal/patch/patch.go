@@ -24,12 +24,8 @@ import (
 
 // The files of this pipeline. docs/runs.md describes them.
 const (
-	pendingFile   = Dir + "/pending.json"
-	resultFile    = "result.json"
-	draftFile     = "draft.json"
-	patchFile     = "patch.diff"
-	candidateFile = "candidate.diff"
-	summaryFile   = "summary.md"
+	pendingFile = Dir + "/pending.json"
+	draftFile   = "draft.json"
 )
 
 // Roles are those that patching can use.
@@ -115,7 +111,7 @@ func (j *job) patchAll(ctx context.Context) ([]report.Patch, error) {
 		if err != nil {
 			return patches, err
 		}
-		patches, finished = append(patches, patch), finished && j.dir.Has(a.file(resultFile))
+		patches, finished = append(patches, patch), finished && j.dir.Has(a.file(run.ResultFile))
 		if j.Bug == "" && !j.Apply {
 			bugs = append(bugs, a.revived...)
 		}
@@ -132,13 +128,13 @@ func (j *job) attemptFor(bug Flaw) (*attempt, error) {
 	a := &attempt{job: j, bug: bug, name: j.dir.NextDir(parent)}
 	if earlier, _ := fs.Glob(os.DirFS(j.dir.Path), parent+"/[0-9][0-9]"); len(earlier) > 0 {
 		last := slices.Max(earlier)
-		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, resultFile)) && j.Team().Has(role.Patcher.Definition) {
+		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, run.ResultFile)) && j.Team().Has(role.Patcher.Definition) {
 			a.name = last
 		} else if bug.Patch != "" && !j.Again {
 			a.name = path.Dir(bug.Patch)
 		}
 	}
-	if j.dir.Has(a.file(resultFile)) {
+	if j.dir.Has(a.file(run.ResultFile)) {
 		return a, nil
 	}
 	if !j.Team().Has(role.Patcher.Definition) {
@@ -161,12 +157,9 @@ func (j *job) deliver(p report.Patch) (report.Patch, error) {
 	if !j.Apply || p.Diff == "" {
 		return p, nil
 	}
-	diff, err := os.ReadFile(p.Diff)
+	diff, err := proof.ReadProven(p.Diff, p.Digest)
 	if err != nil {
 		return p, err
-	}
-	if proof.DigestOf(diff) != p.Digest {
-		return p, fault.Input("%s was edited after its proof; check it with `caulk verify`, and apply it with `git apply`", p.Diff)
 	}
 	if err := j.Deliver(p.Bug, diff); err != nil {
 		return p, fmt.Errorf("%w\nthe proven patch is %s", err, p.Diff)

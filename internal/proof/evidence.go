@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -24,7 +23,7 @@ func (p Proof) Evidence(dir *run.Dir) string {
 	}
 	evidence := fmt.Sprintf("step: %s (%s)\ncommand: %s\n%s\n", step.Title(), step.Status, step.Command, step.Detail)
 	log := step.Log
-	if input, err := filepath.Rel(dir.Path, step.Input); err == nil && step.Input != "" {
+	if input := step.Input; input != "" {
 		data := excerptOf(dir, input, evidenceInputBytes, false)
 		evidence += fmt.Sprintf("the input, or its first %d bytes\ntext: %s\nhex: %x\n", evidenceInputBytes, strconv.Quote(data), data)
 		if dir.Has(input + ".log") {

@@ -63,7 +63,7 @@ type Step struct {
 	Log      string `json:"log,omitempty"`
 	Duration int64  `json:"duration_ms"`
 	Detail   string `json:"detail,omitempty"`
-	// Input is the file of the input that beat the change.
+	// Input is the file of the input that beat the change, relative as Log is.
 	Input string `json:"input,omitempty"`
 	// Limit names the limit that ended the command, if one did.
 	Limit sandbox.Limit `json:"limit,omitempty"`

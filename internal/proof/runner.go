@@ -6,7 +6,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/run"
@@ -153,18 +152,6 @@ func (r Runner) runCommands(suite Suite, check Check, outcome *Outcome) error {
 	return nil
 }
 
-// shellCommand lets an entry such as PATH=/opt/bin:$PATH add to the sandbox's PATH.
 func shellCommand(line, dir string, env []string, output io.Writer) sandbox.Command {
-	command := sandbox.Command{Dir: dir, Stdout: output}
-	prelude := ""
-	for _, entry := range env {
-		value, isPath := strings.CutPrefix(entry, "PATH=")
-		if added, extends := strings.CutSuffix(value, ":$PATH"); isPath && extends {
-			prelude += "PATH=" + text.ShellWord(added) + `:"$PATH"; `
-		} else {
-			command.Env = append(command.Env, entry)
-		}
-	}
-	command.Args = sandbox.Shell(prelude + line)
-	return command
+	return sandbox.Command{Args: sandbox.Shell(line), Dir: dir, Env: env, Stdout: output}
 }

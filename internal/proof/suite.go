@@ -95,7 +95,11 @@ func Suites(projects []Project, settings config.Repository) []Suite {
 	}
 	var suites []Suite
 	for _, d := range drafts {
-		d.compose(d.lines, d.installs, settings.Layers(d.Dir))
+		commands := map[string][]Command{Install: d.installs}
+		for name, lines := range d.lines {
+			commands[name] = commandsIn(d.Dir, lines)
+		}
+		d.compose(commands, settings.Layers(d.Dir), commands[Test] != nil)
 		suites = append(suites, d.Suite)
 	}
 	slices.SortFunc(suites, func(a, b Suite) int { return a.Compare(b.ProjectKey) })
@@ -140,30 +144,40 @@ func (all drafts) covering(key ProjectKey, project Project, settings config.Repo
 
 func innermost(layers []config.Layer, name string) (dir string, lines []string) {
 	for _, layer := range slices.Backward(layers) {
-		if lines := map[string][]string{Build: layer.Build, Test: layer.Test, Lint: layer.Lint}[name]; len(lines) > 0 {
+		if lines := map[string][]string{Install: layer.Install, Build: layer.Build, Test: layer.Test, Lint: layer.Lint}[name]; len(lines) > 0 {
 			return layer.Dir, lines
 		}
 	}
 	return "", nil
 }
 
-// compose adds up the environment, setup and services of all layers.
-func (s *Suite) compose(lines map[string][]string, installs []Command, layers []config.Layer) {
-	commands := map[string][]Command{Install: installs}
-	for name, lines := range lines {
-		for _, line := range lines {
-			commands[name] = append(commands[name], Command{Dir: s.Dir, Line: line})
-		}
+// OwnSuite returns the commands that the settings give a directory, without any ecosystem's usual ones.
+func OwnSuite(settings config.Repository, dir string) Suite {
+	s, layers, commands := Suite{ProjectKey: ProjectKey{Dir: dir}}, settings.Layers(dir), map[string][]Command{}
+	for _, name := range []string{Install, Build, Test} {
+		in, lines := innermost(layers, name)
+		commands[name] = commandsIn(in, lines)
 	}
+	s.compose(commands, layers, true)
+	return s
+}
+
+func commandsIn(dir string, lines []string) (commands []Command) {
+	for _, line := range lines {
+		commands = append(commands, Command{Dir: dir, Line: line})
+	}
+	return commands
+}
+
+// compose adds the environment and setup of all layers to commands, and their services if those are needed.
+func (s *Suite) compose(commands map[string][]Command, layers []config.Layer, withServices bool) {
 	for _, layer := range layers {
 		for _, name := range slices.Sorted(maps.Keys(layer.Env)) {
 			s.Env = append(s.Env, name+"="+layer.Env[name])
 		}
-		for _, line := range layer.Setup {
-			commands[Setup] = append(commands[Setup], Command{Dir: layer.Dir, Line: line})
-		}
+		commands[Setup] = append(commands[Setup], commandsIn(layer.Dir, layer.Setup)...)
 		for _, service := range layer.Services {
-			if commands[Test] != nil {
+			if withServices {
 				commands[Services] = append(commands[Services], Command{layer.Dir, service.Run, service.Ready})
 			}
 		}

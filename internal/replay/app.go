@@ -50,33 +50,16 @@ func (a App) Own() *config.App { return a.Settings.For(a.Scope).App }
 // Suite returns some of the checks that the settings give the application's directory.
 func (a App) Suite(names ...string) proof.Suite {
 	own := a.Settings.For(a.Scope)
-	all := proof.Suite{ProjectKey: proof.ProjectKey{Dir: a.Scope}}
-	commands := map[string][]proof.Command{}
-	add := func(name, dir string, lines []string) {
-		for _, line := range lines {
-			commands[name] = append(commands[name], proof.Command{Dir: dir, Line: line})
-		}
+	all := proof.OwnSuite(a.Settings, a.Scope)
+	seed := proof.Check{Name: seedStep}
+	for _, line := range own.App.Seed {
+		seed.Commands = append(seed.Commands, proof.Command{Dir: a.Scope, Line: line})
 	}
-	for _, layer := range a.Settings.Layers(a.Scope) {
-		add(proof.Setup, layer.Dir, layer.Setup)
-		for _, service := range layer.Services {
-			commands[proof.Services] = append(commands[proof.Services], proof.Command{Dir: layer.Dir, Line: service.Run, Ready: service.Ready})
-		}
-		for name, lines := range map[string][]string{proof.Install: layer.Install, proof.Build: layer.Build, proof.Test: layer.Test} {
-			if len(lines) > 0 { // the innermost wins
-				commands[name] = nil
-				add(name, layer.Dir, lines)
-			}
-		}
-	}
-	add(seedStep, a.Scope, own.App.Seed)
-	for _, name := range slices.Sorted(maps.Keys(own.Env)) {
-		all.Env = append(all.Env, name+"="+own.Env[name])
-	}
-	all.Env = append(all.Env, fmt.Sprint("PORT=", cmp.Or(own.App.Port, usualPort)))
+	checks := append(all.Checks, seed)
+	all.Checks, all.Env = nil, append(all.Env, fmt.Sprint("PORT=", cmp.Or(own.App.Port, usualPort)))
 	for _, name := range names {
-		if commands[name] != nil {
-			all.Checks = append(all.Checks, proof.Check{Name: name, Commands: commands[name]})
+		if at := slices.IndexFunc(checks, func(c proof.Check) bool { return c.Name == name && len(c.Commands) > 0 }); at >= 0 {
+			all.Checks = append(all.Checks, checks[at])
 		}
 	}
 	return all

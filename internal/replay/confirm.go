@@ -113,7 +113,12 @@ type Before struct {
 // Survey sends requests, each in place of the last.
 func (t Trial) Survey(c Copy, requests []Request) (map[Request]Before, error) {
 	usual, err := c.Send(t.With(t.neutral())...)
-	answers := map[Request]Before{}
+	answers, usualWords := map[Request]Before{}, map[string]bool{}
+	if t.byMarker(c.app) {
+		for _, w := range wordsOf(string(usual.Body)) {
+			usualWords[w] = true
+		}
+	}
 	for _, r := range requests {
 		if err != nil {
 			break
@@ -122,11 +127,9 @@ func (t Trial) Survey(c Copy, requests []Request) (map[Request]Before, error) {
 		if a, err = c.Send(t.With(r)...); a.Status == 0 {
 			break // each further one could take the whole timeout
 		}
-		before, known := Before{Status: a.Status}, map[string]bool{}
-		for _, w := range wordsOf(sentIn(t.With(r)) + string(usual.Body)) {
-			known[w] = true
-		}
-		if t.byMarker(c.app) && a.Status/100 == 2 && r.isOdd() && slices.ContainsFunc(wordsOf(string(a.Body)), func(w string) bool { return !known[w] }) {
+		before, sent := Before{Status: a.Status}, wordsOf(sentIn(t.With(r)))
+		isNew := func(w string) bool { return !usualWords[w] && !slices.Contains(sent, w) }
+		if t.byMarker(c.app) && a.Status/100 == 2 && r.isOdd() && slices.ContainsFunc(wordsOf(string(a.Body)), isNew) {
 			before.Odd = sha256.Sum256(a.Body)
 		}
 		answers[r] = before

@@ -25,7 +25,7 @@ type Fix struct {
 	Patch     string       `json:"patch,omitempty"`
 	Candidate string       `json:"candidate,omitempty"`
 	Summary   string       `json:"summary"`
-	Root      string       `json:"root"`
+	Root      string       `json:"checkout"`
 	Revision  git.Revision `json:"revision,omitzero"`
 
 	Fixed   []finding.Finding   `json:"fixed"`

@@ -47,7 +47,7 @@ func (t Terminal) Fix(f Fix) {
 }
 
 func (f Fix) remarks() []string {
-	notes := f.Notes[:len(f.Notes):len(f.Notes)]
+	notes := slices.Clip(f.Notes)
 	for _, r := range f.Repairs {
 		if r.Reason == "" {
 			notes = append(notes, fmt.Sprintf("for %s a model changed %s, so read that with care; it says: %s", r.Package, cmp.Or(text.List(r.Files, 12), "only versions"), r.Explanation))
@@ -109,7 +109,7 @@ func (t Terminal) Proof(p proof.Proof, run string) {
 			t.Block("    ", Dim, more)
 		}
 		if step.Input != "" {
-			t.Line("  ", Cell{Text: "Input: " + step.Input})
+			t.Line("  ", Cell{Text: "Input: " + filepath.Join(run, step.Input)})
 		}
 		if step.Log != "" {
 			t.Line("  ", Cell{Dim, "Log: " + filepath.Join(run, step.Log)})

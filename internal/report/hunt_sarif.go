@@ -9,7 +9,6 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
 	"github.com/caulk-project/caulk/internal/crash"
-	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -44,8 +43,7 @@ func (t Triage) SARIF(w io.Writer, version string) error {
 
 func addCrash(run *sarif.Run, id string, c crash.Crash, more string) *sarif.Result {
 	run.AddRule(c.Kind).WithDescription(text.Line(c.Kind)).WithProperties(sarif.NewPropertyBag().AddTag("security"))
-	level := map[finding.Severity]string{finding.Low: "note", finding.Medium: "warning", finding.High: "error", finding.Critical: "error"}[c.Severity]
-	result := run.CreateResultForRule(c.Kind).WithLevel(level).
+	result := run.CreateResultForRule(c.Kind).WithLevel(sarifLevel(c.Severity)).
 		WithMessage(sarifMessage(c.Title() + ": " + Describe(c) + ". Severity " + c.Severity.String() + ", as " + c.Reason + "." + more))
 	result.PartialFingerprints = map[string]string{"caulk/v1": id}
 	if c.File != "" {

@@ -38,14 +38,14 @@ type Incident struct {
 	Account  string           `json:"account"`
 	Reached  string           `json:"reached,omitempty"`
 	// Fault is the code around the faulty line, from the root of the repository.
-	Fault *Snippet `json:"fault,omitempty"`
+	Fault *Snippet `json:"source,omitempty"`
 	// Replays are those that confirm it, the gravest first.
 	Replays []replay.Trial `json:"replays,omitempty"`
 	// Activity is all that its clients did, by the index.
 	Activity []logs.Activity `json:"activity,omitempty"`
 	// Response are steps for people. caulk carries none out.
 	Response []string  `json:"response,omitempty"`
-	FoundBy  []string  `json:"found_by"`
+	FoundBy  []string  `json:"claimed_by"`
 	Found    time.Time `json:"found"`
 	Patch    string    `json:"patch,omitempty"`
 }
@@ -62,7 +62,7 @@ type Logs struct {
 	Files []logs.File `json:"files"`
 	// Lines were read, and Unread could not be.
 	Lines     int            `json:"lines"`
-	Unread    int            `json:"unread"`
+	Unread    int            `json:"unread_lines"`
 	Anomalies []logs.Anomaly `json:"anomalies"`
 	// Incidents are said to have worked. Rejected ones were too, or cited what is not there, and accuse nobody.
 	Incidents []Incident `json:"incidents"`

@@ -176,7 +176,7 @@ func (l Logs) SARIF(w io.Writer, version string) error {
 	for _, i := range l.Confirmed() {
 		rule := i.Replays[0].Effect
 		run.AddRule(rule).WithDescription("a logged request that " + rule).WithProperties(sarif.NewPropertyBag().AddTag("security"))
-		result := run.CreateResultForRule(rule).WithLevel("error").WithMessage(sarifMessage(i.Title + ". " + Shown(i.Replays[0])))
+		result := run.CreateResultForRule(rule).WithLevel(sarifLevel(i.Severity)).WithMessage(sarifMessage(i.Title + ". " + Shown(i.Replays[0])))
 		result.PartialFingerprints = map[string]string{"caulk/v1": i.ID}
 		result.AddLocation(sarifLocation(i.Fault.File, i.Fault.Line))
 	}

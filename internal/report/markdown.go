@@ -130,9 +130,8 @@ func (m *markdown) proof(p proof.Proof) {
 			m.paragraphf("Failed once after the change, then passed in a fresh sandbox: %s", text.Code(text.List(step.Tests.Flaky, 10)))
 		}
 	}
-	const shortDigest = len("sha256:") + 12
 	inputs := fmt.Sprintf("Built and tested with no network beyond downloads (%s). Source %s, diff %s", text.Markdown(ProofSetting(p)),
-		text.Code(text.Shorten(p.Inputs.Source, shortDigest+1)), text.Code(text.Shorten(p.Inputs.Diff, shortDigest+1)))
+		text.Code(text.ShortDigest(p.Inputs.Source)), text.Code(text.ShortDigest(p.Inputs.Diff)))
 	for _, snapshot := range p.Inputs.Advisories {
 		inputs += fmt.Sprintf(", %s advisories as of %s", text.Markdown(snapshot.Ecosystem), snapshot.AsOf.Format(time.DateOnly))
 	}

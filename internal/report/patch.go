@@ -83,7 +83,7 @@ func (t Terminal) Patches(result Patches) {
 	}
 	t.Blank()
 	if t.Agents(result.Agents, ""); result.Proven() > 0 {
-		t.Textf(Dim, "A model wrote this. %s", CaveatOf(result.Patches[0].Proof))
+		t.Textf(Dim, "A model wrote this. %s", CaveatOf(result.Patches[slices.IndexFunc(result.Patches, func(p Patch) bool { return p.Diff != "" })].Proof))
 	}
 }
 
@@ -99,6 +99,9 @@ func (p Patch) Document() []byte {
 	}
 	if len(p.Proof.Steps) > 0 {
 		m.proof(p.Proof)
+	}
+	if p.Proof.Verdict != proof.Proven {
+		return m.Bytes()
 	}
 	m.paragraphf("## What to review")
 	m.paragraphf("%s", CaveatOf(p.Proof))

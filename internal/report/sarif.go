@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 
 	sarifreport "github.com/owenrumney/go-sarif/v3/pkg/report"
@@ -27,7 +28,7 @@ func SARIF(w io.Writer, result scan.Result, options scan.Options, version string
 		addResult(run, f.Finding, options).AddSuppression(accepted(f.Reason))
 	}
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(!result.Incomplete())
-	notes := result.Warnings[:len(result.Warnings):len(result.Warnings)]
+	notes := slices.Clip(result.Warnings)
 	for _, file := range result.NotChecked {
 		notes = append(notes, fmt.Sprintf("%s was not checked: %s", file.Path, file.Reason))
 	}
@@ -84,11 +85,9 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 	if f.Image != nil && f.Image.Layer != "" {
 		message += " It lies in layer " + layerOf(*f.Image) + "."
 	}
-	level := "error"
-	if f.Reachability.Unreachable() || f.Severity == finding.Low {
-		level = "note"
-	} else if f.Severity == finding.Medium {
-		level = "warning"
+	level := sarifLevel(f.Severity)
+	if f.Reachability.Unreachable() {
+		level = sarifLevel(finding.Low)
 	}
 	file := options.InTree(f.Path)
 	result := run.CreateResultForRule(f.ID).WithLevel(level).WithMessage(sarifMessage(message)).AddLocation(sarifLocation(file, f.Line))
@@ -98,4 +97,8 @@ func addResult(run *sarif.Run, f finding.Finding, options scan.Options) *sarif.R
 	}
 	result.PartialFingerprints = map[string]string{"caulk/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))}
 	return result
+}
+
+func sarifLevel(s finding.Severity) string {
+	return cmp.Or(map[finding.Severity]string{finding.Low: "note", finding.Medium: "warning"}[s], "error")
 }

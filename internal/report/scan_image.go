@@ -18,11 +18,9 @@ func groupByLayer(findings []finding.Finding) [][]finding.Finding {
 	})
 }
 
-func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
-
 // layerName counts from 1.
 func layerName(place finding.InImage) string {
-	name := shortDigest(place.Layer)
+	name := text.ShortDigest(place.Layer)
 	if place.LayerIndex >= 0 {
 		name = fmt.Sprintf("%d (%s)", place.LayerIndex+1, name)
 	}
@@ -72,7 +70,7 @@ func (t Terminal) imageAdvice(fixable []finding.Finding, isScanned bool) {
 	if base+own > 0 {
 		t.Textf(Plain, "Of those, the base image brings %d, and the layers added to it %d.", base, own)
 	} else if isScanned {
-		t.Textf(Plain, "`--base IMAGE` tells which of them come from the base.")
+		t.Textf(Plain, "`--base-image IMAGE` tells which of them come from the base.")
 	}
 	t.Textf(Plain, "`caulk fix DIR`, on the directory with its Dockerfile, makes the changes and proves them by a rebuild.")
 }

@@ -82,9 +82,6 @@ func (emit Emit) Step(step string, work func() (string, error)) error {
 	return err
 }
 
-// EventsFile has a line of JSON for each event.
-const EventsFile = "events.jsonl"
-
 // Record returns an Emit that keeps events in the run before passing them on.
 func (d *Dir) Record(show Emit) Emit {
 	return func(event Event) {

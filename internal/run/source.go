@@ -10,12 +10,6 @@ import (
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
-// EgressFile has a line of JSON for each decision on a sandbox's connections.
-const EgressFile = "egress.jsonl"
-
-// SourceFile is a run's copy of the source. All steps read the copy, so the user can go on working.
-const SourceFile = "source.tar"
-
 // KeepSource copies files into the run.
 func (d *Dir) KeepSource(files tree.Tree) error {
 	if err := disk.Stream(d.File(SourceFile), files.Edits().WriteTar); err != nil {

@@ -55,6 +55,17 @@ func (d *Dir) UntilStopped(ctx context.Context) (context.Context, context.Cancel
 	return ctx, func() { cancel(nil) }
 }
 
+// Work takes a claimed run from running to its end, and records how it ended. The context that do gets also ends with Stop.
+func Work[R interface{ Headline() string }](ctx context.Context, d *Dir, do func(working context.Context) (R, error)) (result R, _ error) {
+	if err := d.SetState(Running, ""); err != nil {
+		return result, err
+	}
+	working, cancel := d.UntilStopped(ctx)
+	defer cancel()
+	result, err := do(working)
+	return result, d.RecordEnd(working, result.Headline(), err)
+}
+
 // RecordEnd records how work on the run ended, and returns err.
 func (d *Dir) RecordEnd(ctx context.Context, outcome string, err error) error {
 	switch {

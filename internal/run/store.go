@@ -54,9 +54,6 @@ func (s Store) Create(ctx context.Context, path string, manifest Manifest, reque
 	return d, nil
 }
 
-// RequestFile holds what a run was asked to do.
-const RequestFile = "request.json"
-
 // checkUnused refuses a place for a run that holds anything.
 func checkUnused(path string) error {
 	entries, err := os.ReadDir(path)

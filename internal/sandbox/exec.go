@@ -9,6 +9,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/caulk-project/caulk/internal/sandbox/wire"
@@ -47,7 +48,7 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 	dir := s.resolve(command.Dir)
 	request := wire.Request{
 		Op: wire.OpExec, ID: s.commands.Add(1), Args: command.Args, Dir: dir, Merge: command.Stderr == nil,
-		Env: slices.Concat(s.env, []string{"PWD=" + dir}, command.Env),
+		Env: extendPath(slices.Concat(s.env, []string{"PWD=" + dir}, command.Env)),
 	}
 	if command.Kill != nil {
 		ended := make(chan struct{})
@@ -80,6 +81,18 @@ func (s *Sandbox) Exec(command Command) (int, error) {
 		return -1, err
 	}
 	return reply.Status, nil
+}
+
+// extendPath lets an entry such as PATH=/opt/bin:$PATH add to the one before it.
+func extendPath(env []string) []string {
+	path := ""
+	for i, entry := range env {
+		if value, isPath := strings.CutPrefix(entry, "PATH="); isPath {
+			path = strings.NewReplacer("${PATH}", path, "$PATH", path).Replace(value)
+			env[i] = "PATH=" + path
+		}
+	}
+	return env
 }
 
 // nearlyFull allows for what a tool frees as it fails. Below it, a command's complaint of a full disk is believed, and is not the code's fault.
@@ -147,12 +160,16 @@ func (s *Sandbox) blameLimit(reply wire.Reply) {
 
 // Failure is a command that ran and failed: the fault of the code, not the machine.
 type Failure struct {
-	Command string
-	// Output is the start of what it said.
+	// What names the work, or quotes the command.
+	What string
+	// Output is the most telling part of what it said.
 	Output string
 }
 
-func (f Failure) Error() string { return fmt.Sprintf("`%s` failed: %s", f.Command, f.Output) }
+// Failed returns the Failure of a command line.
+func Failed(command, output string) Failure { return Failure{"`" + command + "`", output} }
+
+func (f Failure) Error() string { return strings.TrimSpace(f.What + " failed: " + f.Output) }
 
 // IsFailure reports whether err is a Failure.
 func IsFailure(err error) bool {

@@ -34,9 +34,14 @@ func ParseLevel(name string) (Level, error) {
 	return "", fault.Input("there is no isolation level %q; use container, gvisor or microvm", name)
 }
 
+// Below reports whether l is the weaker.
+func (l Level) Below(other Level) bool {
+	return slices.Index(Levels(), l) < slices.Index(Levels(), other)
+}
+
 // Stronger returns the stronger of two levels.
 func Stronger(a, b Level) Level {
-	if slices.Index(Levels(), b) > slices.Index(Levels(), a) {
+	if a.Below(b) {
 		return b
 	}
 	return a

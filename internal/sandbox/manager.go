@@ -51,7 +51,7 @@ type Spec struct {
 	Level  Level
 	Limits Limits
 	Root   Root
-	// Gate is the only way out. Without one there is none.
+	// Gate is the only way out. Without one there is none. Closing the sandbox closes it.
 	Gate *egress.Gate
 	Env  []string
 	// Name is the workspace's directory below WorkDir. Some tests depend on what theirs is called.
@@ -185,19 +185,24 @@ func (s *Sandbox) claimDir() error {
 		return err
 	}
 	m.Sweep(s.life)
-	// Sweep must not see the directory before it is locked.
-	creating, err := disk.WaitSharedLock(s.life, filepath.Join(m.Dir, lockFile))
+	dir, lock, err := m.claimLive(s.life, "caulk-")
+	s.dir, s.locks = dir, append(s.locks, lock)
+	return err
+}
+
+// claimLive makes a directory where Sweep looks, which must not see it before it is locked.
+func (m *Manager) claimLive(ctx context.Context, prefix string) (dir string, lock disk.Lock, _ error) {
+	creating, err := disk.WaitSharedLock(ctx, filepath.Join(m.Dir, lockFile))
 	if err != nil {
-		return err
+		return "", lock, err
 	}
 	defer creating.Release()
-	s.dir = filepath.Join(m.Dir, liveDir, "caulk-"+strings.ToLower(rand.Text()[:12]))
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return err
+	dir = filepath.Join(m.Dir, liveDir, prefix+strings.ToLower(rand.Text()[:12]))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", lock, err
 	}
-	lock, err := disk.TryLock(filepath.Join(s.dir, lockFile))
-	s.locks = append(s.locks, lock)
-	return err
+	lock, err = disk.TryLock(filepath.Join(dir, lockFile))
+	return dir, lock, err
 }
 
 // Sweep removes what sandboxes of dead processes left, and returns their number.

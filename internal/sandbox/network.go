@@ -91,3 +91,6 @@ func serveHTTP(online context.Context, handler http.Handler, stream net.Conn) {
 	}
 	egress.Serve(online, stream, handler)
 }
+
+// NetworkFailure returns, and forgets, the last time that an allowed server could not be reached or broke down.
+func (s *Sandbox) NetworkFailure() error { return s.spec.Gate.NetworkFailure() }

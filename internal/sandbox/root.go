@@ -128,7 +128,8 @@ func loadRoot(dir string) (Root, error) {
 // EnsureRoot returns the root that is kept under key. If there is none, fill
 // makes it, while other processes that want it wait.
 func (m *Manager) EnsureRoot(ctx context.Context, key string, fill func(*Draft) error) (Root, error) {
-	digest := sha256.Sum256([]byte(key))
+	const layout = "1 " // of what caulk itself writes into a root
+	digest := sha256.Sum256([]byte(layout + key))
 	dir := filepath.Join(m.Dir, preparedDir, fmt.Sprintf("%x", digest[:16]))
 	if root, err := loadRoot(dir); err == nil {
 		return root, nil

@@ -249,6 +249,7 @@ func (s *Sandbox) stop() {
 // Close ends the sandbox, and removes all that it wrote.
 func (s *Sandbox) Close() error {
 	s.stop()
+	s.spec.Gate.Close()
 	var err error
 	if s.dir != "" {
 		err = remove(s.dir)

@@ -45,15 +45,7 @@ func (m *Manager) discard(dir string) error {
 	if _, err := os.Stat(dir); err != nil {
 		return nil // already gone
 	}
-	live := filepath.Join(m.Dir, liveDir)
-	if err := os.MkdirAll(live, 0o700); err != nil {
-		return err
-	}
-	trash, err := os.MkdirTemp(live, "discarded-")
-	if err != nil {
-		return err
-	}
-	lock, err := disk.TryLock(filepath.Join(trash, lockFile))
+	trash, lock, err := m.claimLive(context.Background(), "discarded-")
 	defer lock.Release()
 	if err != nil {
 		return err

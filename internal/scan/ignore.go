@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/finding"
 )
@@ -26,7 +27,7 @@ func (s Scanner) setAside(findings []finding.Finding, result *Result) {
 		var ignored Ignored
 		remaining := slices.DeleteFunc(slices.Clone(f.Projects), func(project string) bool {
 			excuse, ok := s.byEntry(f, project, result)
-			if !ok {
+			if !ok && len(s.VEX) > 0 {
 				excuse, ok = byVEX(s.VEX, f, result.ProjectOf(f, project).Name)
 			}
 			if ok {
@@ -47,7 +48,7 @@ func (s Scanner) byEntry(f finding.Finding, project string, result *Result) (Ign
 	for _, layer := range s.Settings.Layers(s.InTree(project)) {
 		for _, entry := range layer.Ignore {
 			switch {
-			case !f.Is(entry.ID) || entry.Package != "" && entry.Package != f.Package:
+			case !f.Is(entry.ID) || entry.Package != "" && advisory.NormalName(f.Ecosystem, entry.Package) != advisory.NormalName(f.Ecosystem, f.Package):
 			case entry.Expires.Passed(s.Now):
 				expired = append(expired, entry)
 			default:

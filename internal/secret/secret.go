@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 )
 
 // Placeholder stands where a secret was.
@@ -49,20 +48,6 @@ func (l Login) IsSet() bool { return l.reveal != nil }
 func (l Login) BasicAuth() string {
 	user, password := l.reveal()
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
-}
-
-// Scrub removes the login from text that a server may have echoed it in.
-func (l Login) Scrub(s string) string {
-	if !l.IsSet() {
-		return s
-	}
-	user, password := l.reveal()
-	for _, form := range []string{strings.TrimPrefix(l.BasicAuth(), "Basic "), password, user} {
-		if form != "" {
-			s = strings.ReplaceAll(s, form, Placeholder)
-		}
-	}
-	return s
 }
 
 // Format prints a placeholder for every verb.

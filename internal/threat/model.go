@@ -24,8 +24,6 @@ const ModelFile = "THREAT_MODEL.md"
 // MaxModelBytes keeps a threat model within what a brief can carry.
 const MaxModelBytes = 64 << 10
 
-const formatVersion = 1
-
 // Input says who chooses the bytes that reach a surface.
 type Input string
 
@@ -99,7 +97,7 @@ func (s Source) ParseModel(name string, data []byte) (m Model, missing []string,
 			}
 		}
 	}
-	return m, missing, checkVersion(name, head.Version)
+	return m, missing, nil
 }
 
 // holders has every file and directory.
@@ -111,13 +109,6 @@ func (s Source) holders() map[string]bool {
 		}
 	}
 	return known
-}
-
-func checkVersion(name string, version int) error {
-	if version > formatVersion {
-		return fault.Input("%s is of version %d, and this caulk reads up to %d; upgrade caulk", name, version, formatVersion)
-	}
-	return nil
 }
 
 // Rate moves a crash's severity a step: up if remote input reaches it, and down if only trusted input does.

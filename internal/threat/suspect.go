@@ -78,7 +78,7 @@ func (s Source) ParseSuspects(name string, data []byte) (suspects []Suspect, mis
 	} else if err = fault.Input("%s is empty; have its tool write it again, or write `suspects: []`", name); len(bytes.TrimSpace(data)) > 0 {
 		err = config.Decode(name, data, &listed)
 	}
-	if err = cmp.Or(err, checkVersion(name, listed.Version)); err != nil {
+	if err != nil {
 		return nil, nil, err
 	} else if len(listed.Suspects) > mostSuspects {
 		return nil, nil, fault.Input("%s has more than the limit of %d findings; keep those about security", name, mostSuspects)

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Limits bound a tree that comes from outside.
@@ -30,7 +32,9 @@ func (l *Limits) Take(size int64) bool {
 	return l.Files >= 0 && l.Bytes >= 0 && size >= 0
 }
 
-func (l Limits) String() string { return fmt.Sprintf("%d files and %d MiB", l.Files, l.Bytes>>20) }
+func (l Limits) String() string {
+	return fmt.Sprintf("%s files and %s", humanize.Comma(int64(l.Files)), humanize.IBytes(uint64(max(l.Bytes, 0))))
+}
 
 // deletionRecord marks a tar entry that stands for a deleted path.
 const deletionRecord = "CAULK.deleted"

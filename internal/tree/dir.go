@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,7 @@ import (
 // FromDir returns the named files below dir, read when they are needed. Names
 // that are gone, lie behind a symlink, or are sockets or devices are left out.
 func FromDir(dir string, names []string) (Tree, error) {
-	t := Tree{make(map[string]*File, len(names))}
+	t := newTree(len(names))
 	left := SourceLimits
 	realDirs := map[string]bool{".": true}
 	for _, name := range names {
@@ -157,7 +158,7 @@ func (w *dirWriter) remove(name string) error {
 }
 
 func replaceFile(dir *os.Root, name string, f *File) error {
-	const staging = ".caulk-partial"
+	staging := ".caulk-partial-" + rand.Text()
 	defer func() { _ = dir.Remove(staging) }()
 	if err := createFile(dir, staging, f); err != nil {
 		return err

@@ -81,7 +81,16 @@ func (f *File) copyTo(w io.Writer) error {
 }
 
 // Tree maps slash-separated paths to files. The zero Tree is empty.
-type Tree struct{ files map[string]*File }
+type Tree struct {
+	files map[string]*File
+	paths func() []string
+}
+
+// newTree returns one that its maker fills before anybody lists it.
+func newTree(size int) Tree {
+	files := make(map[string]*File, size)
+	return Tree{files, sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(files)) })}
+}
 
 // Edits maps a path to its new file, or to nil for a deletion.
 type Edits map[string]*File
@@ -90,7 +99,12 @@ type Edits map[string]*File
 func (e Edits) Paths() []string { return slices.Sorted(maps.Keys(e)) }
 
 // Paths returns every path in order.
-func (t Tree) Paths() []string { return slices.Sorted(maps.Keys(t.files)) }
+func (t Tree) Paths() []string {
+	if t.paths == nil {
+		return nil
+	}
+	return slices.Clone(t.paths())
+}
 
 // File returns the file at name, or nil.
 func (t Tree) File(name string) *File { return t.files[name] }
@@ -121,7 +135,7 @@ func (t Tree) Read(name string, limit int64) ([]byte, error) {
 // With returns the tree that results from edits, or an error if no file
 // system could hold it.
 func (t Tree) With(edits Edits) (Tree, error) {
-	next := Tree{make(map[string]*File, len(t.files)+len(edits))}
+	next := newTree(len(t.files) + len(edits))
 	maps.Copy(next.files, t.files)
 	for name, f := range edits {
 		if err := CheckPath(name); err != nil {

@@ -9,13 +9,14 @@ import (
 	"github.com/caulk-project/caulk/internal/hunt"
 	"github.com/caulk-project/caulk/internal/patch"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
 )
 
 const mostInputBytes = 64 << 10
 
 // Bug is one with its files, and its patches.
 type Bug struct {
-	Run Brief `json:"run"`
+	Run Brief `json:"in"`
 	report.Bug
 	// Input is the reproducer, if that is no more than 64 KiB.
 	Input     []byte `json:"input"`
@@ -24,7 +25,7 @@ type Bug struct {
 	// Proof is that of its last proven patch, or else of the last that was tried. Draft is what a model said of it.
 	Proof  *Proof        `json:"proof,omitempty"`
 	Draft  *report.Patch `json:"draft,omitempty"`
-	Trials []Trial       `json:"trials"`
+	Trials []Trial       `json:"proofs"`
 	// Patching are the commands that have a model patch it, and that prove a patch of one's own.
 	Patching [2]string `json:"-"`
 }
@@ -76,7 +77,7 @@ func (r Record) Detail(bug report.Bug, trials []Trial) Bug {
 		_ = file.Close()
 	}
 	if b.Proof = r.bestProof(bug.ID, trials); b.Proof != nil {
-		for _, name := range r.glob(path.Join(patch.Dir, "*", "*", "result.json")) {
+		for _, name := range r.glob(path.Join(patch.Dir, "*", "*", run.ResultFile)) {
 			var draft report.Patch
 			if r.dir.Load(name, &draft) == nil && draft.Bug == bug.ID && draft.Proof.Inputs.Diff == b.Proof.Inputs.Diff {
 				b.Draft = &draft

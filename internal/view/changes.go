@@ -20,20 +20,23 @@ type ChangeQuery struct {
 }
 
 // Changes lists the fleet's.
-func (s *Source) Changes(ctx context.Context, q ChangeQuery) (Page[store.Change], error) {
-	if err := cmp.Or(s.NeedFleet(), among("state", &q.State, append(store.States(), "waiting", "stuck")...), checkLength(q.Text)); err != nil {
-		return Page[store.Change]{}, err
+func (s *Source) Changes(ctx context.Context, q ChangeQuery) (Page[store.PublicChange], error) {
+	if err := cmp.Or(s.NeedFleet(), among("state", &q.State, append(store.States(), store.Waiting, store.Stuck)...), checkLength(q.Text)); err != nil {
+		return Page[store.PublicChange]{}, err
 	}
-	search := store.ChangeSearch{States: stateGroups[q.State], Text: strings.TrimSpace(q.Text)}
-	if q.State != "" && search.States == nil {
-		search.States = []store.State{store.State(q.State)}
-	}
-	return paged(q.Paging, func(w store.Window) ([]store.Change, int, error) { return s.Fleet.Store.SearchChanges(ctx, search, w) })
+	return changesIn(ctx, s.Fleet.Store, store.ChangeSearch{States: store.StatesNamed(q.State), Text: strings.TrimSpace(q.Text)}, q.Paging)
+}
+
+func changesIn(ctx context.Context, db *store.Store, search store.ChangeSearch, p Paging) (Page[store.PublicChange], error) {
+	return paged(p, func(w store.Window) ([]store.PublicChange, int, error) {
+		changes, total, err := db.SearchChanges(ctx, search, w)
+		return store.Public(changes), total, err
+	})
 }
 
 // Change is one with what it would push, or has pushed.
 type Change struct {
-	store.Change
+	store.PublicChange
 	// RunName is that of its run, if one is kept or is at work on this machine.
 	RunName string      `json:"run_name,omitempty"`
 	Result  *report.Fix `json:"result,omitempty"`
@@ -53,7 +56,8 @@ func (s *Source) change(ctx context.Context, id int64) (store.Change, error) {
 
 // Change reads one. Its diff is the offer's, which is what an approval lets through.
 func (s *Source) Change(ctx context.Context, id int64) (c Change, err error) {
-	if c.Change, err = s.change(ctx, id); err != nil {
+	change, err := s.change(ctx, id)
+	if c.PublicChange = change.Public(); err != nil {
 		return c, err
 	}
 	record, err := s.Open(ctx, fmt.Sprint(changePrefix, id))
@@ -62,11 +66,11 @@ func (s *Source) Change(ctx context.Context, id int64) (c Change, err error) {
 	} else if !IsMissing(err) {
 		return c, err
 	}
-	offer, found, err := s.Fleet.Offer(ctx, c.Change)
+	offer, found, err := s.Fleet.Offer(ctx, change)
 	if !found {
 		return c, err
 	}
-	if record, err = s.Open(ctx, c.Fix.Run); err != nil && !IsMissing(err) { // the change may have a later run, with other logs
+	if record, err = s.Open(ctx, change.Fix.Run); err != nil && !IsMissing(err) { // the change may have a later run, with other logs
 		return c, err
 	}
 	c.Result, c.Proof = new(record.relativeFix(offer.Fix)), new(record.ladder(offer.Proof))

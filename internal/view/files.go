@@ -24,7 +24,7 @@ const (
 )
 
 // served are the files that may be read from outside. The source and the settings are not among them.
-var served = []string{"**/*.{log,diff,md,sarif}", "**/proof.json", run.EgressFile, "bugs/*/{reproducer,original,inputs/*}", "agents/*/transcript.jsonl"}
+var served = []string{"**/*.{log,diff,md,sarif}", "**/proof.json", "verify/*/beaten-by", run.EgressFile, "bugs/*/{reproducer,original,inputs/*}", "agents/*/transcript.jsonl"}
 
 // Text is a file, or as much of it as a page holds.
 type Text struct {

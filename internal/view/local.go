@@ -53,10 +53,7 @@ func digestOf(dir *run.Dir) *digest {
 		for _, f := range result.Unfixed {
 			d.after = append(d.after, f.Finding)
 		}
-		d.before, d.look = slices.Concat(d.after, result.Fixed), &store.Look{Digest: result.Revision.Commit, Scanned: d.Created}
-		for _, gap := range result.NotChecked {
-			d.look.Gaps = append(d.look.Gaps, gap.Path+": "+gap.Reason)
-		}
+		d.before, d.look = slices.Concat(d.after, result.Fixed), &store.Look{Digest: result.Revision.Commit, Scanned: d.Created, NotChecked: store.GapsOf(result.NotChecked)}
 		if d.after = append(d.after, result.Introduced...); !result.Applied {
 			d.after = d.before
 		}

@@ -19,7 +19,7 @@ type Overview struct {
 	// Cycle is when the fleet's last one began.
 	Cycle        time.Time      `json:"cycle,omitzero"`
 	Stopped      time.Time      `json:"stopped,omitzero"`
-	Workers      int            `json:"workers"`
+	Workers      []string       `json:"workers"`
 	Repositories int            `json:"repositories"`
 	Images       int            `json:"images"`
 	Open         store.Exposure `json:"open"`
@@ -47,12 +47,6 @@ type Matter struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// The groups of states that the overview lists.
-var stateGroups = map[string][]store.State{
-	"waiting": {store.Held, store.Green, store.NoChecks},
-	"stuck":   {store.NeedsPerson, store.RedOnBase, store.TimedOut, store.Unfixed},
-}
-
 // Overview looks back some days, or with 0 thirty.
 func (s *Source) Overview(ctx context.Context, days int) (o Overview, _ error) {
 	const mostDays = 730
@@ -76,7 +70,7 @@ func (s *Source) Overview(ctx context.Context, days int) (o Overview, _ error) {
 	o.Repositories, o.Images = counts[string(store.Repository)], counts[string(store.Image)]
 	o.Widest, err = db.Widest(ctx, mostInOverview)
 	o.Running = slices.DeleteFunc(s.briefs(), func(b Brief) bool { return b.State != run.Running })
-	if o.Waiting.Items, o.Stuck.Items = []Matter{}, []Matter{}; s.Fleet == nil {
+	if o.Workers, o.Waiting.Items, o.Stuck.Items = []string{}, []Matter{}, []Matter{}; s.Fleet == nil {
 		s.addRuns(&o)
 	} else if err == nil {
 		err = s.addFleet(ctx, &o)
@@ -108,20 +102,20 @@ func (s *Source) addFleet(ctx context.Context, o *Overview) error {
 	db, first := s.Fleet.Store, store.Window{Limit: mostInOverview / 2}
 	workers, err := db.Workers(ctx, time.Duration(s.Fleet.Settings.WorkerTimeout))
 	failures := []error{err, nil, nil}
-	o.Workers = len(workers)
-	o.Stopped, failures[1] = db.Moment(ctx, store.Halted)
+	o.Workers = workers
+	o.Stopped, failures[1] = db.Moment(ctx, store.Stopped)
 	o.Cycle, failures[2] = db.Moment(ctx, store.Cycle)
 	troubled, total, err := db.SearchSubjects(ctx, store.SubjectSearch{Standing: store.Troubled, ByName: true}, first)
 	o.Stuck.Total, failures = total-len(troubled), append(failures, err)
 	for _, t := range troubled {
 		add(&o.Stuck, Matter{Kind: string(t.Kind), ID: t.Name, State: "troubled", Where: t.Name, What: t.Trouble})
 	}
-	for group, into := range map[string]*Page[Matter]{"waiting": &o.Waiting, "stuck": &o.Stuck} {
-		changes, total, err := db.SearchChanges(ctx, store.ChangeSearch{States: stateGroups[group]}, store.Window{Limit: mostInOverview})
+	for group, into := range map[string]*Page[Matter]{store.Waiting: &o.Waiting, store.Stuck: &o.Stuck} {
+		changes, total, err := db.SearchChanges(ctx, store.ChangeSearch{States: store.StatesNamed(group)}, store.Window{Limit: mostInOverview})
 		into.Total, failures = into.Total+total-len(changes), append(failures, err)
 		for _, c := range changes {
 			what := c.Reason
-			if c.Fix != nil && (group == "waiting" || what == "") {
+			if c.Fix != nil && (group == store.Waiting || what == "") {
 				what = c.Fix.Title
 			}
 			add(into, Matter{"change", fmt.Sprint(c.ID), string(c.State), c.Repository, what, c.Since})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/proof"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -45,7 +46,6 @@ func (r Record) ladder(p proof.Proof) Proof {
 		v.Run = r.Name
 	}
 	for i, step := range p.Steps {
-		r.relative(&step.Input)
 		if v.Steps = append(v.Steps, Step{Step: step}); i < mostLogs || step.Status == proof.Failed {
 			v.Steps[i].Output = r.tail(step.Log)
 		}
@@ -53,11 +53,9 @@ func (r Record) ladder(p proof.Proof) Proof {
 	return v
 }
 
-const proofFile = "proof.json"
-
 func (r Record) trials() []Trial {
 	trials := []Trial{}
-	for _, name := range r.glob("{attempts,repairs,ci,verify}/**/" + proofFile) {
+	for _, name := range r.glob("{attempts,repairs,ci,verify}/**/" + run.ProofFile) {
 		var p proof.Proof
 		if r.dir.Load(name, &p) != nil {
 			continue
@@ -78,11 +76,11 @@ func (r Record) trials() []Trial {
 // Proof reads one of the run's trials, or with "" the proof of a fix.
 func (r Record) Proof(dir string) (Proof, error) {
 	var p proof.Proof
-	if dir != "" && !slices.ContainsFunc(r.trials(), func(t Trial) bool { return t.Dir == dir }) || r.dir.Load(path.Join(dir, proofFile), &p) != nil {
+	if dir != "" && !slices.ContainsFunc(r.trials(), func(t Trial) bool { return t.Dir == dir }) || r.dir.Load(path.Join(dir, run.ProofFile), &p) != nil {
 		return Proof{}, Missing("the run has no proof in %.80q; its trials are those that it has", dir)
 	}
 	v := r.ladder(p)
-	for _, name := range []string{"patch.diff", "change.diff", "candidate.diff"} {
+	for _, name := range []string{run.PatchFile, run.ChangeFile, run.CandidateFile} {
 		v.Diff = cmp.Or(v.Diff, r.diff(path.Join(dir, name)))
 	}
 	return v, nil

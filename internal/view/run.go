@@ -40,11 +40,11 @@ type Run struct {
 	// Patches holds the best proof of each incident that has had one.
 	Patches map[string]*Proof `json:"patches,omitempty"`
 	// Trials are all proofs that were climbed in the run.
-	Trials []Trial        `json:"trials"`
+	Trials []Trial        `json:"proofs"`
 	Egress []Destination  `json:"egress"`
 	Agents *agent.Summary `json:"agents,omitempty"`
 	// Next is the command that takes the run further, if there is one.
-	Next string `json:"next,omitempty"`
+	Next string `json:"next_command,omitempty"`
 }
 
 // Moment is a step from its start to its end, or a remark.
@@ -101,7 +101,7 @@ func (r Record) Run() (Run, error) {
 	}
 	if v.Kind == loghunt.Kind {
 		result, err := loghunt.Result(r.dir)
-		result.Run, result.Agents, v.Patches = r.Name, v.Agents, map[string]*Proof{}
+		result.Run, result.Agents, v.Patches = r.Name, nil, map[string]*Proof{}
 		for i, incident := range result.Incidents {
 			r.relative(&result.Incidents[i].Patch)
 			if p := r.bestProof(incident.ID, v.Trials); p != nil {

@@ -30,10 +30,10 @@ func (s *Source) Subjects(ctx context.Context, kind store.Kind, q SubjectQuery) 
 // Subject is a repository or an image, with the first of all that belongs to it.
 type Subject struct {
 	store.Exposed
-	Images  Page[store.Exposed]  `json:"images"`
-	Changes Page[store.Change]   `json:"changes"`
-	Runs    Page[Brief]          `json:"runs"`
-	Open    Page[store.Sighting] `json:"open"`
+	Images  Page[store.Exposed]      `json:"images"`
+	Changes Page[store.PublicChange] `json:"changes"`
+	Runs    Page[Brief]              `json:"runs"`
+	Open    Page[store.Sighting]     `json:"open"`
 }
 
 // Subject reads one. The paging is that of its findings.
@@ -51,9 +51,7 @@ func (s *Source) Subject(ctx context.Context, r store.Ref, p Paging) (subject Su
 	subject.Images, failures[0] = paged(few, func(w store.Window) ([]store.Exposed, int, error) {
 		return db.SearchSubjects(ctx, store.SubjectSearch{Kind: store.Image, Repository: r.Name}, w)
 	})
-	subject.Changes, failures[1] = paged(few, func(w store.Window) ([]store.Change, int, error) {
-		return db.SearchChanges(ctx, store.ChangeSearch{Repository: cmp.Or(subject.Repository, "?")}, w)
-	})
+	subject.Changes, failures[1] = changesIn(ctx, db, store.ChangeSearch{Repository: cmp.Or(subject.Repository, "?")}, few)
 	subject.Runs, failures[2] = pageOf(few, slices.DeleteFunc(s.briefs(), func(b Brief) bool { return b.Target != r.Name }))
 	subject.Open, failures[3] = s.Findings(ctx, FindingQuery{In: r.Name, Kind: string(r.Kind), Paging: p})
 	return subject, cmp.Or(failures...)

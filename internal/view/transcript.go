@@ -13,7 +13,7 @@ const mostTurnRunes = 12_000
 
 // Transcript is an agent's record, with a page of what it was told and did.
 type Transcript struct {
-	Run   Brief        `json:"run"`
+	Run   Brief        `json:"in"`
 	Agent agent.Record `json:"agent"`
 	Page[Turn]
 }

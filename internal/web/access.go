@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/disk"
@@ -59,7 +58,14 @@ func makeToken(file string) error {
 	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), disk.Write(file, []byte(rand.Text()+"\n")))
+	own := file + "." + rand.Text()
+	defer os.Remove(own)
+	if err := disk.Write(own, []byte(rand.Text()+"\n")); err != nil {
+		return err
+	} else if err := os.Link(own, file); !errors.Is(err, fs.ErrExist) { // of two that start together, the first wins
+		return err
+	}
+	return nil
 }
 
 func matches(token secret.Token, given string) bool {

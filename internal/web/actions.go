@@ -38,7 +38,8 @@ func (s *server) actions() []action {
 	}
 	onChange := func(decide func(*fleet.Fleet, context.Context, int64) (store.Change, error)) func(*http.Request) (any, error) {
 		return onFleet(func(ctx context.Context, f *fleet.Fleet, id int64, _ *http.Request) (any, error) {
-			return decide(f, ctx, id)
+			change, err := decide(f, ctx, id)
+			return change.Public(), err
 		})
 	}
 	onLesson := func(decision store.Decision) func(*http.Request) (any, error) {
@@ -53,7 +54,8 @@ func (s *server) actions() []action {
 	}
 	return []action{
 		{"/changes/{id}/approve", "Approved. caulk pushes this diff, and no other.", onFleet(func(ctx context.Context, f *fleet.Fleet, id int64, r *http.Request) (any, error) {
-			return f.Approve(ctx, id, r.FormValue("diff"))
+			change, err := f.Approve(ctx, id, r.FormValue("diff"))
+			return change.Public(), err
 		})},
 		{"/changes/{id}/refuse", "Refused. It comes back only if its findings change.", onChange((*fleet.Fleet).Refuse)},
 		{"/changes/{id}/retry", "It is queued to be fixed anew.", onChange((*fleet.Fleet).Retry)},
@@ -85,17 +87,17 @@ func (s *server) awaitStop(r *http.Request, stop func(context.Context) error) (s
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
 	defer cancel()
 	err := stop(ctx)
-	if errors.Is(err, context.DeadlineExceeded) && (s.source.Fleet == nil || r.PathValue("run") != "" || s.isHalted(r.Context())) {
+	if errors.Is(err, context.DeadlineExceeded) && (s.source.Fleet == nil || r.PathValue("run") != "" || s.isStopped(r.Context())) {
 		return stopped{}, nil
 	}
 	return stopped{err == nil}, err
 }
 
-func (s *server) isHalted(ctx context.Context) bool {
+func (s *server) isStopped(ctx context.Context) bool {
 	if s.source.Fleet == nil {
 		return false
 	}
-	at, _ := s.source.Fleet.Store.Moment(ctx, store.Halted)
+	at, _ := s.source.Fleet.Store.Moment(ctx, store.Stopped)
 	return !at.IsZero()
 }
 

@@ -63,7 +63,7 @@ type frame struct {
 	Data                   any
 	Person                 person
 	Section, Theme, Notice string
-	IsFleet, IsHalted      bool
+	IsFleet, IsStopped     bool
 
 	address *url.URL
 }
@@ -106,7 +106,7 @@ func (s *server) render(w http.ResponseWriter, r *http.Request, status int, p pa
 	if theme, err := r.Cookie("caulk_theme"); err == nil && (theme.Value == "light" || theme.Value == "dark") {
 		f.Theme = theme.Value
 	}
-	if f.IsHalted = f.Person.IsIn() && s.isHalted(r.Context()); r.Header.Get(refreshHeader) == "" {
+	if f.IsStopped = f.Person.IsIn() && s.isStopped(r.Context()); r.Header.Get(refreshHeader) == "" {
 		f.Notice = s.door.tell(r, "")
 	}
 	html, err := execute(pageTemplates()[p.template], "layout", f)

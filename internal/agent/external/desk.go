@@ -105,7 +105,7 @@ func handIn[T any](waiting context.Context, d *desk, work func(context.Context) 
 type exit struct {
 	status int
 	err    error
-	output lastBytes
+	output *text.Tail
 }
 
 // attend runs a program and does its jobs, until it exits or the work is over. In that case it ends the sandbox.
@@ -113,7 +113,8 @@ func (d *desk) attend(ctx context.Context, box *sandbox.Sandbox, program sandbox
 	exited := make(chan exit)
 	go func() {
 		var end exit
-		program.Service, program.Stdout = true, &end.output
+		end.output = text.NewTail(1200)
+		program.Service, program.Stdout = true, end.output
 		end.status, end.err = box.Exec(program)
 		exited <- end
 	}()
@@ -143,17 +144,5 @@ func (d *desk) blame(name string, end exit) error {
 	case end.status == 0:
 		return nil
 	}
-	return model.Error{Trouble: model.Rejected, Message: fmt.Sprintf("%s; check models.*.cli. Its output ends:\n%s", how, end.output.String())}
+	return model.Error{Trouble: model.Rejected, Message: fmt.Sprintf("%s; check models.*.cli. Its output ends:\n%s", how, text.Block(strings.TrimSpace(string(end.output.Bytes()))))}
 }
-
-// lastBytes keeps the end of a program's output, where its complaint is.
-type lastBytes []byte
-
-func (b *lastBytes) Write(p []byte) (int, error) {
-	const most = 1200
-	*b = append(*b, p[max(len(p)-most, 0):]...)
-	*b = (*b)[max(len(*b)-most, 0):]
-	return len(p), nil
-}
-
-func (b *lastBytes) String() string { return text.Block(strings.TrimSpace(string(*b))) }

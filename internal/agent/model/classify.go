@@ -14,6 +14,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const (
@@ -116,15 +117,9 @@ func complaint(body []byte) string {
 }
 
 func retryAfter(header http.Header, now time.Time) time.Duration {
-	seconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64)
-	if seconds /= 1000; err != nil {
-		seconds, _ = strconv.ParseFloat(header.Get("Retry-After"), 64)
-		if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-			seconds = date.Sub(now).Seconds()
-		}
+	wait, _ := transfer.RetryAfter(header, now)
+	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
+		wait = time.Duration(min(ms/1000, maxRetryAfter.Seconds()) * float64(time.Second))
 	}
-	if seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	return 0
+	return min(wait, maxRetryAfter)
 }

@@ -114,14 +114,14 @@ type Review struct {
 	Answer
 }
 
-// Diagnosis is the mender's result. A change is in its sandbox.
+// Diagnosis is the CI repairer's result. A change is in its sandbox.
 type Diagnosis struct {
 	Verdict  string `json:"verdict" enum:"changed flaky person"`
 	Evidence string `json:"evidence,omitempty" jsonschema:"for flaky: the one line of the log that shows it, word for word"`
 	Change
 }
 
-// The mender's verdicts.
+// The CI repairer's verdicts.
 const (
 	Changed = "changed"
 	Flaky   = "flaky"

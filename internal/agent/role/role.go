@@ -1,5 +1,5 @@
 // Package role defines what agents are for. A role is a file in prompts/, with
-// its tools, isolation, egress and limits above its prompt, and a typed result.
+// its tools, isolation and limits above its prompt, and a typed result.
 package role
 
 import (
@@ -27,7 +27,6 @@ type Definition struct {
 	Tools []string `yaml:"tools"`
 	// Isolation is the least level of its sandbox.
 	Isolation sandbox.Level      `yaml:"isolation"`
-	Egress    []string           `yaml:"egress"`
 	Limits    config.AgentLimits `yaml:"limits"`
 	// Submit describes that tool. With Many, the work goes on after a submission is accepted.
 	Submit string `yaml:"submit"`
@@ -51,7 +50,7 @@ var (
 	Challenger = load[Find]("challenger")
 	Reviewer   = load[Review]("reviewer")
 	Repairer   = load[Change]("repairer")
-	Mender     = load[Diagnosis]("mender")
+	CIRepairer = load[Diagnosis]("ci-repairer")
 	Teacher    = load[Lessons]("teacher")
 	Hunter     = load[Incident]("hunter")
 )
@@ -60,7 +59,7 @@ var (
 func All() []Definition {
 	return []Definition{
 		Recon.Definition, Harness.Definition, Seeder.Definition, Finder.Definition, Judge.Definition, Reporter.Definition, Grader.Definition,
-		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, Mender.Definition, Teacher.Definition, Hunter.Definition,
+		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, CIRepairer.Definition, Teacher.Definition, Hunter.Definition,
 	}
 }
 

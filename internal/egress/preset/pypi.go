@@ -84,7 +84,7 @@ func (a *Access) addPythonIndex(ctx context.Context, name string, index pythonIn
 		login = uvLogin(index.name, login)
 	}
 	if !login.IsSet() {
-		login = netrcLoginFor(u.Hostname())
+		login = secret.NetrcLogin(u.Hostname())
 	}
 	if _, err := a.addRegistry("pypi", name, u.String(), login.Authorization()); err != nil {
 		return nil, err

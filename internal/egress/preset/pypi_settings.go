@@ -120,28 +120,3 @@ func uvLogin(name string, otherwise secret.Login) secret.Login {
 	}
 	return otherwise
 }
-
-// netrcLoginFor finds a host's entry as pip does, without the port. It never takes the default entry.
-func netrcLoginFor(host string) secret.Login {
-	home, _ := os.UserHomeDir()
-	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")))
-	var words []string
-	for line := range strings.Lines(string(text.Decode(data))) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	entry := map[string]string{}
-	for ; len(words) > 1 && words[0] != "default"; words = words[2:] {
-		if words[0] == "machine" && strings.EqualFold(entry["machine"], host) {
-			break
-		} else if words[0] == "machine" {
-			clear(entry)
-		}
-		entry[words[0]] = strings.Trim(words[1], `"`)
-	}
-	if !strings.EqualFold(entry["machine"], host) || entry["password"] == "" {
-		return secret.Login{}
-	}
-	return secret.NewLogin(entry["login"], entry["password"])
-}

@@ -20,7 +20,6 @@ import (
 
 // Manager implements language.Manager.
 type Manager struct {
-	Reader  cargo.Reader
 	Presets *preset.Source
 }
 

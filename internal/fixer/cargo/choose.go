@@ -30,7 +30,7 @@ func (r *raiser) usable(ctx context.Context, p *cargo.Package, least string) ([]
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return !slices.Contains(finding.IDs(known), f.ID) }) {
+		if finding.NoneNew(found, known) {
 			usable = append(usable, c)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan/cargo"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const maxIndexFileBytes = 128 << 20
@@ -116,7 +117,7 @@ func (r *registries) fetch(ctx context.Context, p *cargo.Package) ([]release, er
 	}
 	name := strings.ToLower(p.Name)
 	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" || name[0] == '-' {
-		return nil, fixer.Refusal(fmt.Sprintf("%q is not the name of a crate", p.Name))
+		return nil, fixer.Refuse("%q is not the name of a crate", p.Name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, index.JoinPath(folderOf(name), name).String(), nil)
 	if err != nil {
@@ -130,12 +131,12 @@ func (r *registries) fetch(ctx context.Context, p *cargo.Package) ([]release, er
 	switch response.StatusCode {
 	case http.StatusOK:
 	case http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons, http.StatusForbidden:
-		return nil, fixer.Refusal(fmt.Sprintf("the registry does not serve %s (status %d)", name, response.StatusCode))
+		return nil, fixer.Refuse("the registry does not serve %s (status %d)", name, response.StatusCode)
 	default:
 		return nil, fmt.Errorf("asking %s for %s: status %d; check cargo's registry and token", index.Host, name, response.StatusCode)
 	}
 	var releases []release
-	for lines := json.NewDecoder(io.LimitReader(response.Body, maxIndexFileBytes)); ; {
+	for lines := json.NewDecoder(transfer.Limit(response.Body, maxIndexFileBytes)); ; {
 		var line release
 		if err := lines.Decode(&line); err == io.EOF {
 			return releases, nil

@@ -2,7 +2,6 @@ package cargo
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -70,7 +69,7 @@ func (r *raiser) move(ctx context.Context, name, from, to string, depth int) err
 		return nil
 	}
 	if depth > maxChain {
-		return fixer.Refusal(fmt.Sprintf("more than %d crates in a row would have to move, up to %s", maxChain, name))
+		return fixer.Refuse("more than %d crates in a row would have to move, up to %s", maxChain, name)
 	}
 	r.tried = append(r.tried, p)
 	before := r.workspace.Lock
@@ -88,7 +87,7 @@ func (r *raiser) move(ctx context.Context, name, from, to string, depth int) err
 		return err
 	}
 	if r.workspace.Lock.Find(name, from) != nil {
-		return fixer.Refusal(fmt.Sprintf("cargo keeps %s %s, since a dependency does not accept %s", name, from, to))
+		return fixer.Refuse("cargo keeps %s %s, since a dependency does not accept %s", name, from, to)
 	}
 	return r.lower(ctx, before, name, to)
 }

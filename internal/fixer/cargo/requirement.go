@@ -7,6 +7,7 @@ import (
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/cargo"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -65,12 +66,12 @@ func (r *raiser) rewrite(files tree.Tree, strs map[string][]cargo.Value, change 
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(values, func(a, b cargo.Value) int { return b.Start - a.Start })
+		var splices []text.Splice
 		for _, v := range values {
 			quote := string(data[v.Start])
-			data = slices.Concat(data[:v.Start], []byte(quote+change(v.Text)+quote), data[v.End:])
+			splices = append(splices, text.Splice{Start: v.Start, End: v.End, Text: quote + change(v.Text) + quote})
 		}
-		if err := r.bench.Put(file, data); err != nil {
+		if err := r.bench.Put(file, []byte(text.Spliced(string(data), splices...))); err != nil {
 			return err
 		}
 	}

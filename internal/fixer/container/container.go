@@ -29,8 +29,8 @@ type Fixer struct {
 	Web        *download.Web
 	Modules    gotool.Modules
 	Submodules fixer.Submodules
-	// Offline keeps Settle from asking a registry.
-	Offline bool
+	// NoImages keeps Settle from asking a registry.
+	NoImages bool
 	// Images are what Examine made of the unchanged source.
 	Images []Image
 

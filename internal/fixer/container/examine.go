@@ -95,7 +95,7 @@ func (f *Fixer) Estimate(ctx context.Context, files tree.Tree, unbuilt Image) (I
 	if err := f.scannerFor(s.ImageBuild).Match(ctx, s.Packages, &s.Scan); err != nil {
 		return unbuilt, err
 	}
-	f.place(s.ImageBuild, &s.Scan)
+	f.place(s.ImageBuild, s.Builder, &s.Scan)
 	s.Scan.Edit(func(found *finding.Finding) { s.locate(found, nil, scan.Result{}) })
 	return s.Image, nil
 }
@@ -126,10 +126,13 @@ func (s subject) locate(f *finding.Finding, layerLines []int, source scan.Result
 	if !mayBeCopied(*f) {
 		return
 	}
+	isOwnProgram := slices.ContainsFunc(source.Projects, func(p scan.Project) bool { return p.Name == where.Program })
+	if where.Kind != finding.Library && !isOwnProgram && where.Program != "command-line-arguments" {
+		return
+	}
 	for _, twin := range source.Findings {
-		isOwnProgram := slices.ContainsFunc(source.Projects, func(p scan.Project) bool { return p.Name == where.Program })
 		isSameVersion := strings.TrimPrefix(twin.Version, "v") == strings.TrimPrefix(f.Version, "v") || gomod.IsGo(f.Package)
-		if tree.Within(path.Join(s.scope, twin.Path), s.Context) && twin.ID == f.ID && twin.Package == f.Package && isSameVersion && (where.Kind == finding.Library || isOwnProgram || where.Program == "command-line-arguments") {
+		if twin.ID == f.ID && twin.Package == f.Package && isSameVersion && tree.Within(path.Join(s.scope, twin.Path), s.Context) {
 			f.ChosenBy = twin.Path
 			return
 		}

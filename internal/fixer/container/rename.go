@@ -1,11 +1,14 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/dockerfile"
@@ -110,7 +113,7 @@ func (f *Fixer) Settle(ctx context.Context, base, changed tree.Tree) (fixer.Reso
 func (f *Fixer) settle(ctx context.Context, s subject, now reference) (to reference, note string, err error) {
 	to, err = reference{repository: now.repository, tag: now.tag}, errors.New("--no-images was given")
 	var tags []string
-	if !f.Offline {
+	if !f.NoImages {
 		tags, err = f.Builder.Registries.Tags(ctx, now.repository)
 	}
 	switch {
@@ -149,7 +152,7 @@ func (f *Fixer) digestLike(ctx context.Context, old, tag reference) (string, err
 	if err != nil {
 		return "", err
 	}
-	now, err := f.Builder.Registries.Open(ctx, tag.String(), settings.Platform().String())
+	now, err := f.Builder.Registries.Open(ctx, tag.String(), cmp.Or(settings.Platform(), &v1.Platform{}).String())
 	if err != nil {
 		return "", err
 	}

@@ -57,7 +57,7 @@ func (f *Fixer) scanImage(ctx context.Context, build config.ImageBuild, img imag
 	}
 	v := view{indexDigest: img.IndexDigest, user: settings.Config.User}
 	if v.Result, err = f.scannerFor(build).ScanImage(ctx, img, baseLayers...); err == nil {
-		f.place(build, &v.Result)
+		f.place(build, "", &v.Result)
 	}
 	return v, err
 }
@@ -70,7 +70,7 @@ func (f *Fixer) scannerFor(build config.ImageBuild) scan.Scanner {
 }
 
 // place makes the scan of an image that of a Dockerfile.
-func (f *Fixer) place(build config.ImageBuild, result *scan.Result) {
+func (f *Fixer) place(build config.ImageBuild, builder string, result *scan.Result) {
 	name := f.Scanner.Relative(build.Dockerfile)
 	result.Edit(func(found *finding.Finding) {
 		found.Path, found.Projects, found.ProjectFiles = name, []string{path.Dir(name)}, []string{name}
@@ -78,5 +78,5 @@ func (f *Fixer) place(build config.ImageBuild, result *scan.Result) {
 	for i := range result.NotChecked {
 		result.NotChecked[i].Path = name
 	}
-	result.Projects = []scan.Project{{Ecosystem: scan.Containers, Dir: path.Dir(name), File: name, Tool: "buildah", Dependencies: len(result.Packages)}}
+	result.Projects = []scan.Project{{Ecosystem: scan.Containers, Dir: path.Dir(name), File: name, Tool: builder, Dependencies: len(result.Packages)}}
 }

@@ -22,6 +22,7 @@ type Bench struct {
 	Log   io.Writer
 
 	index        *advisory.Index
+	ignores      func(finding.Finding) bool
 	notes        []string
 	alternatives []fixer.Bump
 }
@@ -55,13 +56,13 @@ func (b *Bench) Collect(created ...string) (err error) {
 	return err
 }
 
-// FindingsAt returns the vulnerabilities of one version of a package of this ecosystem.
+// FindingsAt returns the vulnerabilities of one version of a package of this ecosystem, but for those that the project ignores.
 func (b *Bench) FindingsAt(name, version string) ([]finding.Finding, error) {
 	history, err := b.index.History(name)
 	if err != nil {
 		return nil, err
 	}
-	return history.At(version), nil
+	return finding.Select(history.At(version), func(f finding.Finding) bool { return !b.ignores(f) }), nil
 }
 
 // Notef tells the reviewer something about the change, such as an override that it adds.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan"
@@ -34,27 +35,23 @@ func (f Fixer) Resolve(ctx context.Context, base tree.Tree, before scan.Result, 
 	return fixer.Resolution{Files: bench.Files, Notes: bench.notes, Alternatives: bench.alternatives}, err
 }
 
-// raise gives each project a sandbox of its own. Projects can share a file, so each is read afresh.
+// raise gives each project a sandbox of its own. Projects can share a file, and one whose inputs have changed is read afresh.
 func (f Fixer) raise(ctx context.Context, bench *Bench, bumps []fixer.Bump) error {
-	done := map[string]bool{}
-	for {
-		projects, err := f.Projects(ctx, bench.Files)
-		if err != nil {
-			return err
+	done, read := map[string]bool{}, bench.Files
+	projects, err := f.Projects(ctx, read)
+	for err == nil && len(projects) > 0 {
+		project := projects[0]
+		if !done[project.File] && slices.ContainsFunc(project.Inputs, func(name string) bool { return read.File(name) != bench.Files.File(name) }) {
+			read = bench.Files
+			projects, err = f.Projects(ctx, read)
+			continue
 		}
-		at := slices.IndexFunc(projects, func(project manifest.Project) bool {
-			return !done[project.File] && slices.ContainsFunc(bumps, func(bump fixer.Bump) bool { return f.installs(project, bump) })
-		})
-		if at < 0 {
-			return nil
-		}
-		project := projects[at]
-		done[project.File] = true
-		own := slices.DeleteFunc(slices.Clone(bumps), func(bump fixer.Bump) bool { return !f.installs(project, bump) })
-		if err := f.raiseIn(ctx, bench, project, own); err != nil {
-			return err
+		own := slices.DeleteFunc(slices.Clone(bumps), func(bump fixer.Bump) bool { return done[project.File] || !f.installs(project, bump) })
+		if projects = projects[1:]; len(own) > 0 {
+			done[project.File], err = true, f.raiseIn(ctx, bench, project, own)
 		}
 	}
+	return err
 }
 
 func (f Fixer) raiseIn(ctx context.Context, bench *Bench, project manifest.Project, bumps []fixer.Bump) error {
@@ -72,6 +69,7 @@ func (f Fixer) raiseIn(ctx context.Context, bench *Bench, project manifest.Proje
 	}
 	defer bench.Box.Close()
 	bench.Files = plain
+	bench.ignores = func(found finding.Finding) bool { return f.Scanner.WouldIgnore(found, bumps[0].Projects) }
 	if err := f.Manager.Raise(ctx, bench, project, bumps); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"path/filepath"
 
-	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/javatool"
 	"github.com/caulk-project/caulk/internal/proof"
@@ -27,8 +26,7 @@ const testCommand = `mvn -B -o -Dmaven.test.failure.ignore -Dsurefire.reportForm
 
 // Manager implements language.Manager.
 type Manager struct {
-	Reader  maven.Reader
-	Presets *preset.Source
+	Reader maven.Reader
 }
 
 // Needs implements language.Manager.

@@ -112,7 +112,7 @@ func (r *raiser) isSound(g goal, next maven.Build) (bool, error) {
 			}
 			found, err := r.findingsAt(n.Name, n.Version)
 			if err != nil || isPrerelease(n.Version) && !isPrerelease(g.To) || !g.modules[i] && lineOf(was, 1) != lineOf(n.Version, 1) ||
-				slices.ContainsFunc(found, func(f finding.Finding) bool { return !slices.Contains(finding.IDs(accepted), f.ID) }) {
+				!finding.NoneNew(found, accepted) {
 				return false, err
 			}
 		}

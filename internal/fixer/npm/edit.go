@@ -1,7 +1,6 @@
 package npm
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -9,31 +8,13 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan/npm"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-// splice replaces a range of bytes.
-type splice struct {
-	start, end int
-	text       string
-}
-
-func replacing(value gjson.Result, text string) splice {
-	return splice{value.Index, value.Index + len(value.Raw), text}
-}
-
-// spliced drops a splice that overlaps an earlier one.
-func spliced(content string, splices ...splice) string {
-	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
-	var out strings.Builder
-	done := 0
-	for _, s := range splices {
-		if s.start >= done {
-			out.WriteString(content[done:s.start] + s.text)
-			done = s.end
-		}
-	}
-	return out.String() + content[done:]
+func replacing(value gjson.Result, with string) text.Splice {
+	return text.Splice{Start: value.Index, End: value.Index + len(value.Raw), Text: with}
 }
 
 func quoteJSON(s string) string {
@@ -82,7 +63,7 @@ func setJSON(content string, path []string, raw string) string {
 	}
 	object := find(content, path[:depth])
 	if depth == len(path) {
-		return spliced(content, replacing(object, raw))
+		return text.Spliced(content, replacing(object, raw))
 	}
 	unit, body := indentOf(content), strings.TrimRight(object.Raw, " \t\r\n")
 	inner := strings.TrimRight(body[:len(body)-1], " \t\r\n")
@@ -95,16 +76,16 @@ func setJSON(content string, path []string, raw string) string {
 	}
 	added, at := newline(depth+1)+quoteJSON(path[depth])+": "+raw, object.Index+len(inner)
 	if inner == "{" {
-		return spliced(content, splice{at, object.Index + len(body) - 1, added + newline(depth)})
+		return text.Spliced(content, text.Splice{Start: at, End: object.Index + len(body) - 1, Text: added + newline(depth)})
 	}
-	return spliced(content, splice{at, at, "," + added})
+	return text.Spliced(content, text.Splice{Start: at, End: at, Text: "," + added})
 }
 
 // setYAML replaces a scalar, or adds one to a mapping of the top level.
 func setYAML(name, content string, path []string, value string) (string, error) {
 	root, err := npm.ParseYAML(name, content)
 	if err != nil {
-		return "", refuse("%v", err)
+		return "", fixer.Refuse("%v", err)
 	}
 	parent, node := root, root
 	for _, key := range path {
@@ -134,7 +115,7 @@ func setYAML(name, content string, path []string, value string) (string, error) 
 		first := parent.Content[0]
 		return strings.Join(slices.Insert(lines, first.Line-1, strings.Repeat(" ", first.Column-1)+entry), ""), nil
 	}
-	return "", refuse("%s in %s is written in a form that cannot be edited; write it as one plain line", strings.Join(path, "."), name)
+	return "", fixer.Refuse("%s in %s is written in a form that cannot be edited; write it as one plain line", strings.Join(path, "."), name)
 }
 
 func quoteYAML(s string, style yaml.Style) string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
@@ -45,7 +46,7 @@ func (j *job) apply(moves []move) (err error) {
 		return err
 	}
 	if j.lock, err = npm.Load(j.bench.Files, j.lock.File); err != nil {
-		return refuse("%s wrote what cannot be read: %v", j.tool.name, err)
+		return fixer.Refuse("%s wrote what cannot be read: %v", j.tool.name, err)
 	}
 	return nil
 }
@@ -130,7 +131,7 @@ func (j *job) revert(to tree.Tree) error {
 func (j *job) shell(line string) error {
 	output, err := j.bench.Run(j.lock.Dir, sandbox.Shell("exec 2>&1; "+line)...)
 	if failure, failed := errors.AsType[sandbox.Failure](err); failed {
-		return sandbox.Failure{Command: j.tool.name + " install", Output: complaint(string(output), failure.Output)}
+		return sandbox.Failed(j.tool.name+" install", complaint(string(output), failure.Output))
 	}
 	return err
 }
@@ -179,7 +180,7 @@ func (j *job) finish(original *npm.Lock, registry *registry) error {
 		return nil
 	}
 	if j.lock.Format != original.Format {
-		return refuse("%s would turn lockfile version %s into %s; name the project's version of it in package.json's packageManager", j.tool.name, original.Format, j.lock.Format)
+		return fixer.Refuse("%s would turn lockfile version %s into %s; name the project's version of it in package.json's packageManager", j.tool.name, original.Format, j.lock.Format)
 	}
 	tidy := map[string]func(old, now *npm.Lock, style addressStyle) (string, error){npm.NPM: tidyNPM, npm.PNPM: tidyPNPM, npm.Yarn: tidyYarn}[original.Tool]
 	err := j.edit(original.File, func(string) (string, error) { return tidy(original, j.lock, addressStyle{registry: registry}) })

@@ -21,7 +21,6 @@ import (
 
 // Manager implements language.Manager.
 type Manager struct {
-	Reader  npm.Reader
 	Presets *preset.Source
 }
 
@@ -98,5 +97,3 @@ func (m Manager) Raise(ctx context.Context, bench *language.Bench, project manif
 		}
 	}
 }
-
-func refuse(format string, args ...any) error { return fixer.Refusal(fmt.Sprintf(format, args...)) }

@@ -3,6 +3,7 @@ package npm
 import (
 	"slices"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan/npm"
 )
 
@@ -23,7 +24,7 @@ func (j *job) addOverride(m move) error {
 	case j.lock.Tool == npm.Yarn:
 		for _, other := range others {
 			if !sameLine(other.Version, m.to) && slices.ContainsFunc(other.Wanted, func(e *npm.Edge) bool { return e.From.Name == parent.Name }) {
-				return refuse("%s asks for %s %s, and a resolution of Yarn 1 would also replace the %s of another version of it", parent, m.edge.Alias, m.spec.Range, other)
+				return fixer.Refuse("%s asks for %s %s, and a resolution of Yarn 1 would also replace the %s of another version of it", parent, m.edge.Alias, m.spec.Range, other)
 			}
 		}
 		return j.set(npm.Site{File: root.File, Path: []string{"resolutions", "**/" + parent.Name + "/" + m.edge.Alias}}, value)

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caulk-project/caulk/internal/scan/npm"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // entriesOf returns an npm lockfile's entries by the directory that each is installed in.
@@ -45,7 +46,7 @@ func (j *job) widenNPM(moves []move) error {
 
 func (j *job) setRecordedRanges(moves []move, spec func(move) string) error {
 	return j.edit(j.lock.File, func(content string) (string, error) {
-		var splices []splice
+		var splices []text.Splice
 		// npm may have moved a dependent to another directory.
 		for key, entry := range entriesOf(content) {
 			for _, m := range moves {
@@ -59,7 +60,7 @@ func (j *job) setRecordedRanges(moves []move, spec func(move) string) error {
 				}
 			}
 		}
-		return spliced(content, splices...), nil
+		return text.Spliced(content, splices...), nil
 	})
 }
 
@@ -67,7 +68,7 @@ func (j *job) setRecordedRanges(moves []move, spec func(move) string) error {
 func (j *job) seedNPM6(moves []move) error {
 	return j.edit(j.lock.File, func(content string) (string, error) {
 		entries := nestedEntriesOf(content)
-		var splices []splice
+		var splices []text.Splice
 		for _, m := range moves {
 			entry := entries[m.edge.To.Key]
 			splices = append(splices, replacing(entry.Get("version"), quoteJSON(m.spec.Prefix+m.to)))
@@ -75,18 +76,18 @@ func (j *job) seedNPM6(moves []move) error {
 				splices = append(splices, without(content, entry, stale)...)
 			}
 		}
-		return spliced(content, splices...), nil
+		return text.Spliced(content, splices...), nil
 	})
 }
 
 // without removes a field that is not its object's first.
-func without(content string, object gjson.Result, name string) []splice {
+func without(content string, object gjson.Result, name string) []text.Splice {
 	key, value := field(object, name)
 	before := strings.TrimRight(content[:key.Index], " \t\n")
 	if !value.Exists() || !strings.HasSuffix(before, ",") {
 		return nil
 	}
-	return []splice{{len(before) - 1, value.Index + len(value.Raw), ""}}
+	return []text.Splice{{Start: len(before) - 1, End: value.Index + len(value.Raw)}}
 }
 
 func tidyNPM(old, now *npm.Lock, style addressStyle) (string, error) {
@@ -108,7 +109,7 @@ func tidyNPM(old, now *npm.Lock, style addressStyle) (string, error) {
 			names[node.Key] = node.Name
 		}
 	}
-	var splices []splice
+	var splices []text.Splice
 	for _, name := range []string{"name", "version"} { // npm names a nameless project after its directory
 		if was, is := find(old.Text, []string{name}), find(content, []string{name}); was.Exists() && is.Exists() {
 			splices = append(splices, replacing(is, was.Raw))
@@ -127,12 +128,12 @@ func tidyNPM(old, now *npm.Lock, style addressStyle) (string, error) {
 		was := oldNested[key]
 		oldHead, oldNests := headOf(was)
 		if head, nests := headOf(entry); was.Exists() && nests == oldNests && agree(was, entry, "version", "dev", "optional", "devOptional", "requires") {
-			splices = append(splices, splice{entry.Index, entry.Index + len(head), oldHead})
+			splices = append(splices, text.Splice{Start: entry.Index, End: entry.Index + len(head), Text: oldHead})
 		} else {
 			splices = append(splices, readdress(content, entry, names[key], was, style)...)
 		}
 	}
-	return spliced(content, splices...), nil
+	return text.Spliced(content, splices...), nil
 }
 
 func agree(a, b gjson.Result, fields ...string) bool {
@@ -149,7 +150,7 @@ func headOf(entry gjson.Result) (head string, nests bool) {
 
 // withRangesOf returns a member's old entry with its new ranges.
 func withRangesOf(was, is gjson.Result) string {
-	var splices []splice
+	var splices []text.Splice
 	for _, section := range npm.Sections() {
 		old, now := gjson.Get(was.Raw, section), is.Get(section)
 		if old.Exists() != now.Exists() {
@@ -159,10 +160,10 @@ func withRangesOf(was, is gjson.Result) string {
 			splices = append(splices, replacing(old, now.Raw))
 		}
 	}
-	return spliced(was.Raw, splices...)
+	return text.Spliced(was.Raw, splices...)
 }
 
-func readdress(content string, entry gjson.Result, name string, was gjson.Result, style addressStyle) []splice {
+func readdress(content string, entry gjson.Result, name string, was gjson.Result, style addressStyle) []text.Splice {
 	resolved := entry.Get("resolved")
 	if name == "" || !resolved.Exists() {
 		return nil
@@ -174,7 +175,7 @@ func readdress(content string, entry gjson.Result, name string, was gjson.Result
 	if address == "" {
 		return without(content, entry, "resolved")
 	}
-	return []splice{replacing(resolved, quoteJSON(address))}
+	return []text.Splice{replacing(resolved, quoteJSON(address))}
 }
 
 // reindent undoes npm's giving the lockfile the indentation of package.json.

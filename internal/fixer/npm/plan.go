@@ -114,7 +114,6 @@ func (p *planner) noWorse(ctx context.Context, name, than string, wanted func(re
 	if err != nil {
 		return nil, err
 	}
-	known := finding.IDs(present)
 	var versions []string
 	for _, r := range releases {
 		if r.Prerelease || r.Obstacle != "" || compare(r.Version, than) <= 0 || !wanted(r) {
@@ -124,7 +123,7 @@ func (p *planner) noWorse(ctx context.Context, name, than string, wanted func(re
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return !slices.Contains(known, f.ID) }) {
+		if finding.NoneNew(found, present) {
 			versions = append(versions, r.Version)
 		}
 	}
@@ -151,12 +150,12 @@ func (p *planner) sortOut(ctx context.Context, node *npm.Node, good, granted []s
 func (p *planner) cannotForce(t target) error {
 	switch {
 	case t.node.Patched:
-		return refuse("the project patches %s; carry the patch over to a fixed version by hand", t.node)
+		return fixer.Refuse("the project patches %s; carry the patch over to a fixed version by hand", t.node)
 	case t.node.Bundled:
-		return refuse("%s is bundled inside %s, where no lockfile or override reaches it; that package needs an upgrade", t.node, bundler(t.node))
+		return fixer.Refuse("%s is bundled inside %s, where no lockfile or override reaches it; that package needs an upgrade", t.node, bundler(t.node))
 	case p.tool.isNPM6:
 		d := t.held[0]
-		return refuse("%s asks for %s %s, no upgrade of it helps, and a version 1 lockfile takes no override; convert it with `npm install --lockfile-version 3`", d.edge.From, t.node.Name, d.spec.Range)
+		return fixer.Refuse("%s asks for %s %s, no upgrade of it helps, and a version 1 lockfile takes no override; convert it with `npm install --lockfile-version 3`", d.edge.From, t.node.Name, d.spec.Range)
 	}
 	return nil
 }

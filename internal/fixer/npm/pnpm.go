@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/scan/npm"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // narrowPNPM adds overrides for the first of the two runs, since pnpm's lockfile holds no package's ranges.
@@ -72,19 +73,19 @@ func tidyPNPM(old, now *npm.Lock, style addressStyle) (string, error) {
 		address, _ := was.tarball()
 		style.learn(was.name, address)
 	}
-	var splices []splice
+	var splices []text.Splice
 	for key, entry := range pnpmEntriesOf(now) {
-		text := entry.text
+		kept := entry.text
 		if was, existed := were[key]; existed && (was.substance() == entry.substance() || strings.HasPrefix(now.Format, "9")) {
-			text = was.text
+			kept = was.text
 		} else if address, written := entry.tarball(); address != "" {
 			if restyled := style.restyle(entry.name, address); restyled == "" {
-				text = strings.Replace(text, written, "", 1)
+				kept = strings.Replace(kept, written, "", 1)
 			} else {
-				text = strings.Replace(text, address, restyled, 1)
+				kept = strings.Replace(kept, address, restyled, 1)
 			}
 		}
-		splices = append(splices, splice{entry.start, entry.end, text})
+		splices = append(splices, text.Splice{Start: entry.start, End: entry.end, Text: kept})
 	}
-	return spliced(now.Text, splices...), nil
+	return text.Spliced(now.Text, splices...), nil
 }

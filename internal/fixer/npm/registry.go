@@ -15,10 +15,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/scan/npm"
 	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const maxPackumentBytes = 128 << 20
@@ -78,7 +81,7 @@ func (m Manager) Published(ctx context.Context, name, version string) (time.Time
 
 func (r *registry) packument(ctx context.Context, name, accept string) ([]byte, error) {
 	if name == "" || name[0] == '.' || strings.Contains(name, "/") && (name[0] != '@' || strings.Count(name, "/") > 1 || strings.Contains(name, "/.")) {
-		return nil, refuse("%q is no package's name", name)
+		return nil, fixer.Refuse("%q is no package's name", name)
 	}
 	base := cmp.Or(r.scoped(name), r.addresses["npm"])
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(base.String(), "/")+"/"+url.PathEscape(name), nil)
@@ -91,16 +94,16 @@ func (r *registry) packument(ctx context.Context, name, accept string) ([]byte, 
 		return nil, fmt.Errorf("asking %s for %s: %w", base.Host, name, secret.WithoutURL(err))
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxPackumentBytes))
+	body, err := io.ReadAll(transfer.Limit(response.Body, maxPackumentBytes))
 	switch status := response.StatusCode; {
-	case status == http.StatusNotFound || status == http.StatusForbidden:
-		return nil, refuse("%s does not serve %s; if it is private, put its registry and login in your own .npmrc", base.Host, name)
+	case status == http.StatusNotFound || status == http.StatusGone || status == http.StatusForbidden:
+		return nil, fixer.Refuse("%s does not serve %s; if it is private, put its registry and login in your own .npmrc", base.Host, name)
 	case err != nil:
 		return nil, fmt.Errorf("asking %s for %s: %w", base.Host, name, err)
 	case status != http.StatusOK:
 		return nil, fmt.Errorf("asking %s for %s: status %d", base.Host, name, status)
 	case !gjson.ValidBytes(body):
-		return nil, fmt.Errorf("%s sent no list of versions for %s, or one above %s; check npm's `registry` setting", base.Host, name, text.Amount(maxPackumentBytes))
+		return nil, fmt.Errorf("%s sent no list of versions for %s; check npm's `registry` setting", base.Host, name)
 	}
 	return body, nil
 }
@@ -149,13 +152,4 @@ func saysBroken(notice string) bool {
 func compare(a, b string) int { return semver.NPM.Compare(a, b) }
 
 // sameLine reports whether semantic versioning promises that the higher can stand in for the lower.
-func sameLine(a, b string) bool {
-	line := func(version string) string {
-		major, rest, _ := strings.Cut(version, ".")
-		if minor, _, _ := strings.Cut(rest, "."); major == "0" {
-			return "0." + minor
-		}
-		return major
-	}
-	return line(a) == line(b)
-}
+func sameLine(a, b string) bool { return finding.Series(a) == finding.Series(b) }

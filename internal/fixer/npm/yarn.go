@@ -4,20 +4,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/scan/npm"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // narrowYarn edits the lockfile's copy of each dependent's range, which Yarn believes.
 func (j *job) narrowYarn(moves []move) error {
-	return j.editYarn(func(entries []*npm.YarnEntry) []splice {
+	return j.editYarn(func(entries []*npm.YarnEntry) []text.Splice {
 		return recordedRanges(entries, moves, func(m move) string { return m.spec.Prefix + m.to })
 	})
 }
 
 // widenYarn also files each new entry under the ranges that are to stay, since Yarn looks entries up by range.
 func (j *job) widenYarn(moves []move) error {
-	return j.editYarn(func(entries []*npm.YarnEntry) []splice {
+	return j.editYarn(func(entries []*npm.YarnEntry) []text.Splice {
 		holders := map[string]*npm.YarnEntry{}
 		for _, entry := range entries {
 			for _, descriptor := range entry.Descriptors {
@@ -46,27 +48,27 @@ func (j *job) widenYarn(moves []move) error {
 		splices := recordedRanges(entries, moves, func(m move) string { return m.edge.Spec })
 		for entry := range changed {
 			if len(entry.Descriptors) == 0 {
-				splices = append(splices, splice{entry.Start, entry.End, ""})
+				splices = append(splices, text.Splice{Start: entry.Start, End: entry.End})
 			} else {
-				splices = append(splices, splice{entry.Start, entry.Body, j.heading(entry.Descriptors)})
+				splices = append(splices, text.Splice{Start: entry.Start, End: entry.Body, Text: j.heading(entry.Descriptors)})
 			}
 		}
 		return splices
 	})
 }
 
-func (j *job) editYarn(change func([]*npm.YarnEntry) []splice) error {
+func (j *job) editYarn(change func([]*npm.YarnEntry) []text.Splice) error {
 	return j.edit(j.lock.File, func(content string) (string, error) {
 		entries, err := npm.ParseYarn(j.lock.File, content)
 		if err != nil {
-			return "", refuse("yarn wrote what cannot be read: %v", err)
+			return "", fixer.Refuse("yarn wrote what cannot be read: %v", err)
 		}
-		return spliced(content, change(entries)...), nil
+		return text.Spliced(content, change(entries)...), nil
 	})
 }
 
-func recordedRanges(entries []*npm.YarnEntry, moves []move, spec func(move) string) []splice {
-	var splices []splice
+func recordedRanges(entries []*npm.YarnEntry, moves []move, spec func(move) string) []text.Splice {
+	var splices []text.Splice
 	for _, entry := range entries {
 		for _, m := range moves {
 			if m.written != nil || m.forced || entry.Fields["version"].Value != m.edge.From.Version || nameOf(entry) != m.edge.From.Name {
@@ -74,7 +76,7 @@ func recordedRanges(entries []*npm.YarnEntry, moves []move, spec func(move) stri
 			}
 			for _, recorded := range entry.Dependencies {
 				if recorded.Name == m.edge.Alias {
-					splices = append(splices, splice{recorded.Start, recorded.End, quoteJSON(spec(m))})
+					splices = append(splices, text.Splice{Start: recorded.Start, End: recorded.End, Text: quoteJSON(spec(m))})
 				}
 			}
 		}
@@ -114,16 +116,16 @@ const archiveMark = "::__archiveUrl="
 func tidyYarn(old, now *npm.Lock, style addressStyle) (string, error) {
 	were, _ := npm.ParseYarn(old.File, old.Text) // both have been read before
 	are, _ := npm.ParseYarn(now.File, now.Text)
-	var splices []splice
+	var splices []text.Splice
 	if old.IsBerry() {
 		// Berry records an address only where a mirror links to another host than itself.
 		for _, entry := range are {
 			resolution := entry.Fields["resolution"]
 			if plain, address, marked := strings.Cut(resolution.Value, archiveMark); marked && !strings.Contains(old.Text, archiveMark) && strings.HasSuffix(address, "-"+entry.Fields["version"].Value+".tgz") && style.registry.scoped(nameOf(entry)) == nil {
-				splices = append(splices, splice{resolution.Start, resolution.End, quoteJSON(plain)})
+				splices = append(splices, text.Splice{Start: resolution.Start, End: resolution.End, Text: quoteJSON(plain)})
 			}
 		}
-		return spliced(now.Text, splices...), nil
+		return text.Spliced(now.Text, splices...), nil
 	}
 	bodies := map[string]string{}
 	for _, entry := range were {
@@ -138,12 +140,12 @@ func tidyYarn(old, now *npm.Lock, style addressStyle) (string, error) {
 			continue
 		}
 		if body, existed := bodies[nameOf(entry)+" "+entry.Fields["version"].Value]; existed {
-			splices = append(splices, splice{entry.Body, entry.End, body})
+			splices = append(splices, text.Splice{Start: entry.Body, End: entry.End, Text: body})
 		} else {
-			splices = append(splices, splice{resolved.Start, resolved.End, quoteJSON(style.restyle(nameOf(entry), resolved.Value))})
+			splices = append(splices, text.Splice{Start: resolved.Start, End: resolved.End, Text: quoteJSON(style.restyle(nameOf(entry), resolved.Value))})
 		}
 	}
-	return spliced(now.Text, splices...), nil
+	return text.Spliced(now.Text, splices...), nil
 }
 
 // noteZeroInstall is for a project that commits Yarn's archives or loader. A patch carries no binary file.

@@ -1,29 +1,10 @@
 package pypi
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/caulk-project/caulk/internal/scan/pypi"
 	"github.com/caulk-project/caulk/internal/scan/pypi/pep"
+	"github.com/caulk-project/caulk/internal/text"
 )
-
-// splice replaces a range of a text.
-type splice struct {
-	start, end int
-	text       string
-}
-
-func applySplices(content string, splices []splice) string {
-	slices.SortStableFunc(splices, func(a, b splice) int { return a.start - b.start })
-	var out strings.Builder
-	done := 0
-	for _, s := range splices {
-		out.WriteString(content[done:s.start] + s.text)
-		done = s.end
-	}
-	return out.String() + content[done:]
-}
 
 // constraintUnder returns an entry's constraint, having given way to the limits:
 // as little as it must to an exact one, and wholly to a range, which is only ever tried.
@@ -45,10 +26,10 @@ func constraintUnder(entry pypi.Entry, limits []limit) pep.Constraint {
 	return c
 }
 
-func constraintSplices(entries []pypi.Entry, limits []limit) (splices []splice) {
+func constraintSplices(entries []pypi.Entry, limits []limit) (splices []text.Splice) {
 	for _, entry := range entries {
 		if c := constraintUnder(entry, limits); c != entry.Constraint {
-			splices = append(splices, splice{entry.At, entry.At + len(entry.Constraint), string(c)})
+			splices = append(splices, text.Splice{Start: entry.At, End: entry.At + len(entry.Constraint), Text: string(c)})
 		}
 	}
 	return splices
@@ -58,7 +39,7 @@ func constraintSplices(entries []pypi.Entry, limits []limit) (splices []splice) 
 func filesUnder(contents map[string]string, limits []limit) map[string]string {
 	edited := map[string]string{}
 	for name, content := range contents {
-		edited[name] = applySplices(content, constraintSplices(pypi.Entries(name, content), limits))
+		edited[name] = text.Spliced(content, constraintSplices(pypi.Entries(name, content), limits)...)
 	}
 	return edited
 }

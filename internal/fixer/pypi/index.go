@@ -17,6 +17,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/scan/pypi/pep"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const (
@@ -84,17 +85,14 @@ func listFiles(ctx context.Context, client *http.Client, index *url.URL, name st
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
-	case http.StatusNotFound, http.StatusForbidden: // company indexes answer so for what their policy withholds
+	case http.StatusNotFound, http.StatusGone, http.StatusForbidden: // company indexes answer so for what their policy withholds
 		return nil, nil
 	default:
 		return nil, fmt.Errorf("status %d", response.StatusCode)
 	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxPageBytes+1))
+	data, err := io.ReadAll(transfer.Limit(response.Body, maxPageBytes))
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxPageBytes {
-		return nil, fmt.Errorf("its page is larger than %d MiB", maxPageBytes>>20)
 	}
 	if response.Request != nil {
 		page = response.Request.URL

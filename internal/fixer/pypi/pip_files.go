@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/scan/pypi"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // rewrite returns a file with the moves made, their hashes renewed, and its share of the newcomers added.
@@ -17,7 +18,7 @@ func (j job) rewrite(ctx context.Context, name, content string, moves []limit, n
 
 func rewriteList(name, content string, moves []limit, news []pypi.Entry, hashesOf func(name, version string) ([]string, error)) (string, error) {
 	entries := pypi.Entries(name, content)
-	var splices []splice
+	var splices []text.Splice
 	news = slices.DeleteFunc(slices.Clone(news), func(e pypi.Entry) bool { return e.File != name })
 	slices.SortStableFunc(news, func(a, b pypi.Entry) int { return strings.Compare(a.Name, b.Name) })
 	hashed := slices.IndexFunc(entries, func(e pypi.Entry) bool { return e.Hashes != nil })
@@ -40,10 +41,10 @@ func rewriteList(name, content string, moves []limit, news []pypi.Entry, hashesO
 				return "", err
 			}
 			last := e.Hashes[len(e.Hashes)-1]
-			splices = append(splices, splice{e.Hashes[0].At, last.At + len(last.Value), strings.Join(hashes, hashSeparator(content, e))})
+			splices = append(splices, text.Splice{Start: e.Hashes[0].At, End: last.At + len(last.Value), Text: strings.Join(hashes, hashSeparator(content, e))})
 		}
 	}
-	return applySplices(content, append(splices, constraintSplices(entries, moves)...)), nil
+	return text.Spliced(content, append(splices, constraintSplices(entries, moves)...)...), nil
 }
 
 // hashSeparator returns what leads up to an entry's last hash.
@@ -69,7 +70,7 @@ func withVia(content, line string, parents []string) string {
 }
 
 // insertion puts lines where the alphabet has them, which in an unsorted file is after the last earlier name.
-func insertion(content string, entries []pypi.Entry, name, lines string) splice {
+func insertion(content string, entries []pypi.Entry, name, lines string) text.Splice {
 	at := entries[0].Start
 	for _, e := range entries {
 		if e.Name < name && !isInstaller(e.Name) { // pip-compile lists those apart
@@ -83,7 +84,7 @@ func insertion(content string, entries []pypi.Entry, name, lines string) splice 
 		at += len(line)
 	}
 	if at > 0 && content[at-1] != '\n' {
-		return splice{at, at, "\n" + lines}
+		return text.Splice{Start: at, End: at, Text: "\n" + lines}
 	}
-	return splice{at, at, lines + "\n"}
+	return text.Splice{Start: at, End: at, Text: lines + "\n"}
 }

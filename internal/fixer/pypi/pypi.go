@@ -31,7 +31,6 @@ const scriptsDir = ".python"
 
 // Manager implements language.Manager.
 type Manager struct {
-	Reader  pypi.Reader
 	Presets *preset.Source
 }
 

@@ -21,6 +21,8 @@ const UnprovenLabel = "unproven"
 
 // Offer is a change that may become a pull request. Its base is Revision.Commit.
 type Offer struct {
+	// Format is run.Format, once it is stored.
+	Format int `json:"format"`
 	report.Fix
 	Diff []byte `json:"diff"`
 	// Amendment is the message of a commit that adds to an earlier offer.

@@ -16,6 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 // bucket is a Backend in an S3-compatible store.
@@ -42,7 +43,7 @@ func OpenBucket(ctx context.Context, settings config.Bucket) (Backend, error) {
 	}
 	var b bucket
 	b.name, b.prefix, _ = strings.Cut(strings.Trim(address.Path, "/"), "/")
-	b.client, err = minio.New(address.Host, &minio.Options{Creds: login, Secure: address.Scheme == "https", Region: settings.Region, MaxRetries: 3, Transport: egress.Guard(transport)})
+	b.client, err = minio.New(address.Host, &minio.Options{Creds: login, Secure: address.Scheme == "https", Region: settings.Region, MaxRetries: 3, Transport: transfer.Watched{RoundTripper: egress.Guard(transport), Patience: transfer.Patience}})
 	if err != nil || b.name == "" {
 		return nil, fault.Input("fleet.artifacts.url must name an endpoint and a bucket, like https://s3.example.com/BUCKET")
 	}

@@ -15,7 +15,12 @@ func (s *Store) Unused(ctx context.Context, before time.Time) ([]string, error) 
 	return list(ctx, s, itself[string], `SELECT key FROM artifacts WHERE used < $1`, millis(before))
 }
 
-// Removed forgets an artifact.
-func (s *Store) Removed(ctx context.Context, key string) error {
-	return s.exec(ctx, `DELETE FROM artifacts WHERE key = $1`, key)
+// RemoveIfUnused forgets an artifact and calls remove, unless it has been used since. A Use of it waits meanwhile.
+func (s *Store) RemoveIfUnused(ctx context.Context, key string, since time.Time, remove func() error) error {
+	return s.Atomically(ctx, func(tx *Store) error {
+		if isUnused, err := tx.affects(ctx, `DELETE FROM artifacts WHERE key = $1 AND used < $2`, key, millis(since)); !isUnused {
+			return err
+		}
+		return remove()
+	})
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// ErrHalted means that a person has stopped everything.
-var ErrHalted = errors.New("the fleet is stopped; `caulk resume --all` lets it go on")
+// ErrStopped means that a person has stopped everything.
+var ErrStopped = errors.New("the fleet is stopped; `caulk resume --all` lets it go on")
 
 // Entry is a line of the audit log, which the database refuses to change.
 type Entry struct {
@@ -31,10 +31,10 @@ func (s *Store) Audit(ctx context.Context, e Entry) error {
 
 // Announce is Audit for what is about to be done, and forbids it while the fleet is stopped.
 func (s *Store) Announce(ctx context.Context, e Entry) error {
-	if halted, err := s.Moment(ctx, Halted); err != nil {
+	if stopped, err := s.Moment(ctx, Stopped); err != nil {
 		return err
-	} else if !halted.IsZero() {
-		return ErrHalted
+	} else if !stopped.IsZero() {
+		return ErrStopped
 	}
 	return s.Audit(ctx, e)
 }

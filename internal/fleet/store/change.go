@@ -48,6 +48,25 @@ func States() (names []string) {
 	return names
 }
 
+// The groups of states in which a change needs a person.
+const (
+	Waiting = "waiting"
+	Stuck   = "stuck"
+)
+
+// StatesNamed returns the state of that name, or those of the group.
+func StatesNamed(name string) []State {
+	switch name {
+	case "":
+		return nil
+	case Waiting:
+		return []State{Held, Green, NoChecks}
+	case Stuck:
+		return []State{NeedsPerson, RedOnBase, TimedOut, Unfixed}
+	}
+	return []State{State(name)}
+}
+
 // In reports whether s is one of states.
 func (s State) In(states ...State) bool { return slices.Contains(states, s) }
 

@@ -11,8 +11,8 @@ type Control string
 
 // The controls.
 const (
-	// Halted is when a person stopped everything.
-	Halted Control = "halted"
+	// Stopped is when a person stopped everything.
+	Stopped Control = "stopped"
 	// Cycle is when the last cycle began, and Surveyed is the last that has got through its scans.
 	Cycle    Control = "cycle"
 	Surveyed Control = "surveyed"

@@ -36,8 +36,8 @@ func (s *Store) saveExposure(ctx context.Context, r Ref, findings []finding.Find
 	for _, f := range findings {
 		*e.at(mildnessOf(f.Severity))++
 	}
-	return s.exec(ctx, `INSERT INTO exposures (kind, name, critical, high, medium, low, unrated) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (kind, name) DO UPDATE SET critical = excluded.critical, high = excluded.high, medium = excluded.medium, low = excluded.low, unrated = excluded.unrated`,
+	return s.exec(ctx, `INSERT INTO exposures (kind, name, critical, high, medium, low, unknown) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (kind, name) DO UPDATE SET critical = excluded.critical, high = excluded.high, medium = excluded.medium, low = excluded.low, unknown = excluded.unknown`,
 		string(r.Kind), r.Name, e.Critical, e.High, e.Medium, e.Low, e.Unknown)
 }
 
@@ -161,6 +161,9 @@ func (s *Store) Totals(ctx context.Context) (t Totals, err error) {
 		if *into, err = s.counts(ctx, query); err != nil {
 			return t, err
 		}
+	}
+	for severity := range finding.Critical + 1 {
+		t.Findings[severity.String()] += 0 // so that none is missing
 	}
 	t.Subjects, err = s.CountSubjects(ctx)
 	return t, err

@@ -21,7 +21,7 @@ func page[T any](ctx context.Context, s *Store, fields func(*T) []any, columns, 
 
 // Exposed is a subject with its own open findings.
 type Exposed struct {
-	Subject
+	PublicSubject
 	Findings Exposure `json:"findings"`
 }
 
@@ -47,7 +47,7 @@ type SubjectSearch struct {
 
 // SearchSubjects lists those that fit, the most exposed first, and counts them.
 func (s *Store) SearchSubjects(ctx context.Context, q SubjectSearch, w Window) ([]Exposed, int, error) {
-	const open, counts = `e.critical + e.high + e.medium + e.low + e.unrated`, `COALESCE(e.critical, 0), COALESCE(e.high, 0), COALESCE(e.medium, 0), COALESCE(e.low, 0), COALESCE(e.unrated, 0)`
+	const open, counts = `e.critical + e.high + e.medium + e.low + e.unknown`, `COALESCE(e.critical, 0), COALESCE(e.high, 0), COALESCE(e.medium, 0), COALESCE(e.low, 0), COALESCE(e.unknown, 0)`
 	c, order := &conditions{}, strings.ReplaceAll(counts, "0)", "0) DESC")+`, s.name`
 	c.and(map[Standing]string{
 		"": `1 = 1`, Vulnerable: open + ` > 0`, Clean: open + ` = 0`, Troubled: `s.trouble <> ''`,
@@ -64,10 +64,18 @@ func (s *Store) SearchSubjects(ctx context.Context, q SubjectSearch, w Window) (
 	if q.ByName {
 		order = `s.name`
 	}
-	return page(ctx, s, func(e *Exposed) []any { return append(subjectFields(&e.Subject), exposureFields(&e.Findings)...) },
+	found, total, err := page(ctx, s, func(e *exposed) []any { return append(subjectFields(&e.Subject), exposureFields(&e.findings)...) },
 		`s.kind, s.name, s.origin, s.repository, s.trouble, s.failures, s.stale, s.detail, `+counts,
 		`subjects s LEFT JOIN exposures e ON e.kind = s.kind AND e.name = s.name`, c, order, w)
+	return Public(found), total, err
 }
+
+type exposed struct {
+	Subject
+	findings Exposure
+}
+
+func (e exposed) Public() Exposed { return Exposed{e.Subject.Public(), e.findings} }
 
 // ChangeSearch chooses changes. A zero field takes all.
 type ChangeSearch struct {

@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"embed"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/riverqueue/river/rivermigrate"
 
@@ -66,12 +68,7 @@ func (s *Store) migrate(ctx context.Context, dir string, scripts []string) error
 	if err := s.exec(ctx, `CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)`); err != nil {
 		return err
 	}
-	version, err := one(ctx, s, itself[int], `SELECT COALESCE(MAX(version), 0) FROM migrations`)
-	if err != nil {
-		return err
-	} else if version > len(scripts) {
-		return fault.Input("it is of version %d, and this caulk reads up to %d; upgrade caulk", version, len(scripts))
-	}
+	version, err := s.version(ctx, len(scripts))
 	for ; version < len(scripts) && err == nil; version++ {
 		err = s.Atomically(ctx, func(tx *Store) error {
 			if err := tx.exec(ctx, s.dialect.spell(scripts[version])); err != nil {
@@ -87,6 +84,31 @@ func (s *Store) migrate(ctx context.Context, dir string, scripts []string) error
 	if err == nil {
 		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	}
+	return err
+}
+
+// ErrNewer means that a later caulk has migrated the database.
+var ErrNewer = errors.New("upgrade caulk")
+
+func (s *Store) version(ctx context.Context, known int) (int, error) {
+	version, err := one(ctx, s, itself[int], `SELECT COALESCE(MAX(version), 0) FROM migrations`)
+	if err == nil && version > known {
+		err = fault.Input("the database is of version %d, and this caulk reads up to %d; %w", version, known, ErrNewer)
+	}
+	return version, err
+}
+
+var knownVersion = sync.OnceValue(func() int { return len(migrations()) })
+
+// MayWork returns ErrStopped or ErrNewer if the fleet must rest. An older process would drop what a newer one has stored.
+func (s *Store) MayWork(ctx context.Context) error {
+	stopped, err := s.Moment(ctx, Stopped)
+	if err != nil {
+		return err
+	} else if !stopped.IsZero() {
+		return ErrStopped
+	}
+	_, err = s.version(ctx, knownVersion())
 	return err
 }
 

@@ -113,9 +113,6 @@ func (s *Store) Refill(ctx context.Context, fill func(*Store) error) error {
 // Close ends all connections.
 func (s *Store) Close() { _, _ = s.db.Close(), os.RemoveAll(s.scratch) }
 
-// Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
-
 // Atomically does work in one transaction. The work must use no other Store than the one it is given.
 func (s *Store) Atomically(ctx context.Context, work func(*Store) error) error {
 	if s.Tx != nil {

@@ -180,6 +180,9 @@ func checkMigrations(t *testing.T, s *Store, dir string) {
 	if changes, err := s.ChangesOf(t.Context(), "app"); err != nil || len(changes) != 1 {
 		t.Errorf("the data did not survive: %v, %v", changes, err)
 	}
+	if err := s.MayWork(t.Context()); !errors.Is(err, ErrNewer) {
+		t.Errorf("an older process would go on: %v", err)
+	}
 	if err := s.migrate(t.Context(), dir, migrations()); !fault.IsInput(err) {
 		t.Errorf("a newer database was opened: %v", err)
 	}

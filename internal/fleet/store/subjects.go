@@ -2,7 +2,11 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/caulk-project/caulk/internal/scan"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Kind tells the things apart that the fleet looks at in each cycle.
@@ -55,11 +59,27 @@ type Look struct {
 	// Clues are the sources that an image names, the most trusted first.
 	Clues []Clue `json:"clues,omitempty"`
 	// Dates are when an image's tags were made, where the latest is found by date.
-	Dates map[string]time.Time `json:"dates,omitempty"`
-	// Gaps are what the scan could not check.
-	Gaps []string `json:"not_checked,omitempty"`
+	Dates      map[string]time.Time `json:"dates,omitempty"`
+	NotChecked []Gap                `json:"not_checked,omitempty"`
 	// Skipped says why it is left alone.
 	Skipped string `json:"skipped,omitempty"`
+}
+
+// Gap is a file that a scan could not check.
+type Gap struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+func (g Gap) String() string { return g.Path + ": " + g.Reason }
+
+// GapsOf keeps the first of a scan's.
+func GapsOf(files []scan.NotChecked) (gaps []Gap) {
+	const most = 20
+	for _, file := range files[:min(len(files), most)] {
+		gaps = append(gaps, Gap{text.Shorten(file.Path, 200), text.Shorten(file.Reason, 300)})
+	}
+	return gaps
 }
 
 // Clue is an address that an image gives for its source.
@@ -119,15 +139,20 @@ func (s *Store) Enlist(ctx context.Context, kind Kind, origin string, names []st
 		}
 		gone[name] = false
 	}
-	for ; len(added) > 0 && err == nil; added = added[min(len(added), batch):] {
-		err = s.Atomically(ctx, func(tx *Store) error {
-			for _, name := range added[:min(len(added), batch)] {
+	if err != nil {
+		return err
+	}
+	for names := range slices.Chunk(added, batch) {
+		if err := s.Atomically(ctx, func(tx *Store) error {
+			for _, name := range names {
 				if err := tx.Add(ctx, Ref{kind, name}, origin); err != nil {
 					return err
 				}
 			}
 			return nil
-		})
+		}); err != nil {
+			return err
+		}
 	}
 	for _, name := range known {
 		if gone[name] && err == nil {

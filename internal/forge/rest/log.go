@@ -33,29 +33,18 @@ func (c Client) Log(ctx context.Context, path string, check forge.Check) (string
 		return "", fmt.Errorf("reading the log of %q: %w", check.Name, err)
 	}
 	defer response.Body.Close()
-	var end tail
-	size, err := io.Copy(&end, io.LimitReader(response.Body, maxDownload+1))
+	end := text.NewTail(2 * forge.MaxLog) // so that the cut comes after the scrubbing
+	size, err := io.Copy(end, io.LimitReader(response.Body, maxDownload+1))
 	if err != nil {
 		return "", fmt.Errorf("reading the log of %q: %w", check.Name, c.scrubError(err))
 	}
 	if size > maxDownload {
 		return "", fmt.Errorf("%w: the log of %q is larger than %s; see the check's own page", forge.ErrUnsupported, check.Name, text.Amount(maxDownload))
 	}
-	log := c.scrub(string(end))
+	log := c.scrub(string(end.Bytes()))
 	start := max(0, len(log)-forge.MaxLog)
 	for start > 0 && start < len(log) && !utf8.RuneStart(log[start]) {
 		start++
 	}
 	return log[start:], nil
-}
-
-// tail keeps twice what is returned, so that the cut comes after the scrubbing.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	const kept = 2 * forge.MaxLog
-	if *t = append(*t, data...); len(*t) > 2*kept {
-		*t = (*t)[:copy(*t, (*t)[len(*t)-kept:])]
-	}
-	return len(data), nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caulk-project/caulk/internal/forge"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const (
@@ -39,11 +40,8 @@ func wait(header http.Header) time.Duration {
 	if err != nil {
 		now = time.Now()
 	}
-	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if then, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return then.Sub(now)
+	if wait, found := transfer.RetryAfter(header, now); found {
+		return wait
 	}
 	reset, err := strconv.ParseInt(cmp.Or(header.Get("X-RateLimit-Reset"), header.Get("RateLimit-Reset")), 10, 64)
 	if err == nil && isSpent(header) {

@@ -24,7 +24,7 @@ func buildAdded(box *sandbox.Sandbox, t fuzz.Target, env []string, log io.Writer
 		}
 		words := append([]string{"./" + added.File}, added.Link...)
 		if i := slices.IndexFunc(added.Link, func(word string) bool { return !linkWord.MatchString(word) }); i >= 0 {
-			return fuzz.Failure{What: "linking " + added.File, Output: added.Link[i] + " is no source, archive, or -I, -D, -L, -l or -std flag; give one word for each"}
+			return sandbox.Failure{What: "linking " + added.File, Output: added.Link[i] + " is no source, archive, or -I, -D, -L, -l or -std flag; give one word for each"}
 		}
 		var arguments []string
 		for _, word := range words { // C stays C, and the C++ driver links either

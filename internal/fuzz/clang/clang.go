@@ -108,7 +108,7 @@ func Prepare(box *sandbox.Sandbox, measure bool, log io.Writer) error {
 		args[len(args)-1] = measureFlags
 	}
 	err := fuzz.Run(box, "setting up clang", sandbox.Command{Args: args, Dir: fuzz.ToolsDir, Env: placesEnv()}, log)
-	if fuzz.IsFailure(err) { // not the target's
+	if sandbox.IsFailure(err) { // not the target's
 		return fmt.Errorf("%s\nC and C++ need clang, its sanitizer runtimes and llvm-symbolizer; run `caulk doctor --install --with clang`, or put them in the target's image", err.Error())
 	}
 	return err
@@ -154,9 +154,9 @@ func (Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer)
 	}
 	harnesses, err := list(box.Sandbox, t, log)
 	if err == nil && len(harnesses) == 0 {
-		err = fuzz.Failure{What: what, Output: "it left no instrumented program in $OUT; compile with $CC $CFLAGS, link with $LIB_FUZZING_ENGINE, and write to $OUT/NAME"}
+		err = sandbox.Failure{What: what, Output: "it left no instrumented program in $OUT; compile with $CC $CFLAGS, link with $LIB_FUZZING_ENGINE, and write to $OUT/NAME"}
 	} else if err == nil && len(leftOut) > 0 {
-		err = fuzz.Failure{What: "building " + text.List(leftOut, 5), Output: "the build's log says why"}
+		err = sandbox.Failure{What: "building " + text.List(leftOut, 5), Output: "the build's log says why"}
 	}
 	return harnesses, err
 }

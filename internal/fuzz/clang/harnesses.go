@@ -24,7 +24,7 @@ const (
 // list returns the harnesses in $OUT. Its other instrumented programs count
 // where the settings name them, or where there is nothing else.
 func list(box *sandbox.Sandbox, t fuzz.Target, log io.Writer) ([]fuzz.Harness, error) {
-	listing := fuzz.NewTail(1 << 20)
+	listing := text.NewTail(1 << 20)
 	command := sandbox.Command{Args: []string{"sh", "-c", `PATH=` + binDir + `:$PATH exec sh -e "$0" "$1"`, fuzz.ToolsDir + "/list.sh", extrasDir}, Env: placesEnv(), Stdout: listing}
 	if err := fuzz.Run(box, "listing $OUT", command, log); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func list(box *sandbox.Sandbox, t fuzz.Target, log io.Writer) ([]fuzz.Harness, e
 		program, arguments, _ := strings.Cut(strings.TrimSpace(line), " ")
 		h := harnessOf(path.Base(strings.Trim(program, `"'`)))
 		if !slices.ContainsFunc(programs, func(p fuzz.Harness) bool { return p.Program == h.Program }) {
-			return nil, fuzz.Failure{What: "fuzz.programs", Output: "the build left no instrumented program " + path.Base(h.Program) + " in $OUT"}
+			return nil, sandbox.Failure{What: "fuzz.programs", Output: "the build left no instrumented program " + path.Base(h.Program) + " in $OUT"}
 		}
 		if !strings.Contains(arguments, "@@") {
 			arguments += " <@@"

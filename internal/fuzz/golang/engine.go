@@ -68,7 +68,7 @@ func (l Language) Fuzz(s *fuzz.Session) error {
 		case err != nil:
 			return err
 		case output == nil:
-			return fuzz.Failure{What: "starting the fuzzer", Output: "the harness skips itself, or never calls f.Fuzz"}
+			return sandbox.Failure{What: "starting the fuzzer", Output: "the harness skips itself, or never calls f.Fuzz"}
 		case status == 1 && executions > 0: // the end of the time can race with a worker
 			continue
 		case status == 1:

@@ -16,6 +16,7 @@ import (
 	"github.com/caulk-project/caulk/internal/gotool"
 	"github.com/caulk-project/caulk/internal/sandbox"
 	"github.com/caulk-project/caulk/internal/sandbox/gobox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -71,7 +72,7 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 		box.Close()
 		return nil, err
 	}
-	return &fuzz.Box{Sandbox: box.Sandbox, Online: box.Online, Release: box.Close}, nil
+	return &fuzz.Box{Sandbox: box.Sandbox, Online: box.Online}, nil
 }
 
 // warmScript compiles, once for each Go release, the part of the standard library that every test needs.
@@ -111,7 +112,7 @@ func (l Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Write
 	for i, p := range discover(t) {
 		program := fmt.Sprintf("%s/go-%d.test", fuzz.OutDir, i)
 		built, err := l.buildPackage(box.Sandbox, t, p, program, measure, log)
-		if fuzz.IsFailure(err) {
+		if sandbox.IsFailure(err) {
 			failure = err
 		} else if err != nil {
 			return nil, err
@@ -142,7 +143,7 @@ func (l Language) buildPackage(box *sandbox.Sandbox, t fuzz.Target, p pkg, progr
 	if err != nil {
 		return nil, err
 	}
-	listing := fuzz.NewTail(1 << 20)
+	listing := text.NewTail(1 << 20)
 	dir := path.Join(t.Root(), p.dir)
 	if err := fuzz.Run(box, "listing the harnesses of "+p.dir, sandbox.Command{Args: []string{program, "-test.list=^Fuzz"}, Dir: dir, Env: t.Env(), Stdout: listing}, log); err != nil {
 		return nil, err

@@ -87,9 +87,9 @@ func (Engine) Fuzz(s *fuzz.Session) error {
 		}
 		input, err := takeArtifact(s.Box)
 		switch {
-		case fuzz.IsFailure(err) && executions > 0 && !bytes.Contains(output, []byte("no interesting inputs")): // it died without a word, or found a leak as it ended
+		case sandbox.IsFailure(err) && executions > 0 && !bytes.Contains(output, []byte("no interesting inputs")): // it died without a word, or found a leak as it ended
 			s.History.Leaks, err = s.History.Leaks+1, nil
-		case fuzz.IsFailure(err):
+		case sandbox.IsFailure(err):
 			err = fuzz.CannotStart(output)
 		case err == nil:
 			err = s.Died(input, output)

@@ -62,7 +62,7 @@ func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, log io
 	}
 	for _, crate := range dirs { // tests run offline; building says why a crate does not load
 		if _, err := box.Exec(sandbox.Command{Args: []string{"cargo", "fetch"}, Dir: path.Dir(crate), Env: t.Env(), Stdout: log}); err != nil {
-			box.Release()
+			box.Close()
 			return nil, err
 		}
 	}
@@ -77,14 +77,14 @@ const unoptimisedDir = fuzz.OutDir + "/unoptimised"
 // Build implements fuzz.Language.
 func (l Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer) ([]fuzz.Harness, error) {
 	err := fuzz.Run(box.Sandbox, "checking the tools", sandbox.Command{Args: sandbox.Shell("cargo -V; c++ --version; llvm-symbolizer --version")}, io.Discard)
-	if fuzz.IsFailure(err) {
+	if sandbox.IsFailure(err) {
 		return nil, errors.New("fuzzing Rust needs cargo, a C++ compiler and llvm-symbolizer; install Rust, and run `caulk doctor --install --with clang`")
 	} else if err != nil {
 		return nil, err
 	}
 	var harnesses []fuzz.Harness
 	for _, crate := range crates(t) {
-		dir, listing := path.Join(t.Root(), crate), fuzz.NewTail(64<<10)
+		dir, listing := path.Join(t.Root(), crate), text.NewTail(64<<10)
 		build := func(profile, into string, listing io.Writer) error {
 			command := sandbox.Command{Args: []string{"sh", "-ec", buildScript, "sh", dir, profile, path.Join(into, crate)}, Dir: path.Dir(crate), Env: t.Env(), Stdout: listing}
 			return fuzz.Run(box.Sandbox, "cargo fuzz build", command, log)

@@ -54,7 +54,7 @@ func (w *workshop) explain(end stop) error {
 	if err := w.gate.NetworkFailure(); err != nil && refused == "" {
 		return fmt.Errorf("`%s` could not download: %w; check the network", command, err)
 	}
-	return sandbox.Failure{Command: command, Output: strings.TrimSpace(strings.Join(append(end.said, refused), "\n"))}
+	return sandbox.Failed(command, strings.TrimSpace(strings.Join(append(end.said, refused), "\n")))
 }
 
 func (p *plan) describe(in *dockerfile.Instruction) string {

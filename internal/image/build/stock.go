@@ -50,7 +50,7 @@ func (w *workshop) stock(ctx context.Context, home tree.Edits, env []string) (er
 // fetch does an ADD with a checksum, under the sandbox's policy. An old buildah cannot check one.
 func (w *workshop) fetch(ctx context.Context, d download) error {
 	failure := func(format string, args ...any) error {
-		return sandbox.Failure{Command: w.plan.describe(d.in), Output: fmt.Sprintf(format, args...)}
+		return sandbox.Failed(w.plan.describe(d.in), fmt.Sprintf(format, args...))
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.box.Spec().Limits.Timeout)
 	defer cancel()

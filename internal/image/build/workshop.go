@@ -81,7 +81,6 @@ func (b Builder) start(ctx context.Context, spec sandbox.Spec, policy egress.Pol
 	spec.Level, spec.Limits, spec.Gate = b.Level, b.Limits, w.gate
 	w.tool.equip(&spec)
 	if w.box, err = b.Manager.Start(ctx, spec); err != nil {
-		w.gate.Close()
 		return nil, err
 	}
 	if err := w.prepare(); err != nil {
@@ -94,7 +93,6 @@ func (b Builder) start(ctx context.Context, spec sandbox.Spec, policy egress.Pol
 // close leaves to the next sandbox what it cannot remove.
 func (w *workshop) close() {
 	_ = w.box.Close()
-	w.gate.Close()
 }
 
 func (w *workshop) prepare() (err error) {

@@ -45,7 +45,6 @@ type Boxes struct {
 // Box is a sandbox for Go.
 type Box struct {
 	*sandbox.Sandbox
-	gate *egress.Gate
 	// withheld are the symlinks that lead out of a fetcher's workspace.
 	withheld tree.Edits
 	// Online is the environment for a command that needs the network.
@@ -126,7 +125,7 @@ func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits 
 	if err != nil {
 		return nil, err
 	}
-	box := &Box{Sandbox: started, gate: spec.Gate, Online: slices.Concat(b.Access.Env, sandbox.ProxyEnv())}
+	box := &Box{Sandbox: started, Online: slices.Concat(b.Access.Env, sandbox.ProxyEnv())}
 	if err := box.Put(edits); err != nil {
 		box.Close()
 		return nil, err
@@ -135,10 +134,7 @@ func (b Boxes) start(ctx context.Context, spec sandbox.Spec, online bool, edits 
 }
 
 // Close ends the sandbox. What cannot be removed now is swept by the next one.
-func (b *Box) Close() {
-	_ = b.Sandbox.Close()
-	b.gate.Close()
-}
+func (b *Box) Close() { _ = b.Sandbox.Close() }
 
 // Go runs the go command in dir, and logs it with its output.
 func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error {
@@ -152,7 +148,7 @@ func (b *Box) Go(log io.Writer, dir string, env []string, args ...string) error 
 // run tells a failure of the command, which excerpt then describes, from one of the network.
 func (b *Box) run(shown string, command sandbox.Command, excerpt *text.Excerpt) error {
 	status, err := b.Exec(command)
-	networkErr := b.gate.NetworkFailure()
+	networkErr := b.NetworkFailure()
 	switch {
 	case err != nil || status == 0:
 		return err
@@ -163,7 +159,7 @@ func (b *Box) run(shown string, command sandbox.Command, excerpt *text.Excerpt) 
 	case status == sandbox.StatusNotFound:
 		return gotool.ErrNoGo
 	}
-	return sandbox.Failure{Command: shown, Output: excerpt.String()}
+	return sandbox.Failed(shown, excerpt.String())
 }
 
 // Download fills the module cache with what the packages below dir and their

@@ -52,7 +52,6 @@ type Boxes struct {
 type Box struct {
 	*sandbox.Sandbox
 	Online []string
-	gate   *egress.Gate
 }
 
 // Start returns a sandbox with edits in its workspace. It must be closed.
@@ -67,10 +66,9 @@ func (b Boxes) Start(ctx context.Context, edits tree.Edits, needs Needs) (*Box, 
 	spec.Gate = egress.NewGate(access.Policy, egress.HostNetwork(), b.LogEgress)
 	started, err := b.Manager.Start(ctx, spec)
 	if err != nil {
-		spec.Gate.Close()
 		return nil, err
 	}
-	box := &Box{Sandbox: started, gate: spec.Gate, Online: slices.Concat(access.Env, sandbox.ProxyEnv(), needs.Env)}
+	box := &Box{Sandbox: started, Online: slices.Concat(access.Env, sandbox.ProxyEnv(), needs.Env)}
 	if err = box.Put(edits); err == nil {
 		err = box.PutIn(HomeDir, Needs{Home: access.Home}.With(needs).Home)
 	}
@@ -82,10 +80,7 @@ func (b Boxes) Start(ctx context.Context, edits tree.Edits, needs Needs) (*Box, 
 }
 
 // Close ends the sandbox. What cannot be removed now is swept by the next one.
-func (b *Box) Close() {
-	_ = b.Sandbox.Close()
-	b.gate.Close()
-}
+func (b *Box) Close() { _ = b.Sandbox.Close() }
 
 // Run runs a command in dir, with the network, logs it with its output, and returns its standard output.
 func (b *Box) Run(log io.Writer, dir string, args ...string) ([]byte, error) {
@@ -101,8 +96,5 @@ func (b *Box) Run(log io.Writer, dir string, args ...string) ([]byte, error) {
 	case networkErr != nil:
 		return nil, fmt.Errorf("`%s` could not download: %w; check the network and the tool's registry", shown, networkErr)
 	}
-	return stdout.Bytes(), sandbox.Failure{Command: shown, Output: strings.TrimSpace(complained.String() + "\n" + said.String())}
+	return stdout.Bytes(), sandbox.Failed(shown, strings.TrimSpace(complained.String()+"\n"+said.String()))
 }
-
-// NetworkFailure returns, and forgets, the last time that a registry could not be reached.
-func (b *Box) NetworkFailure() error { return b.gate.NetworkFailure() }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -77,7 +78,7 @@ func (w *walker) advance(offset int) {
 }
 
 func (w *walker) extend(key []string, node *unstable.Node) []string {
-	key = key[:len(key):len(key)]
+	key = slices.Clip(key)
 	for parts := node.Key(); parts.Next() && !w.tooDeep; {
 		w.advance(int(parts.Node().Raw.Offset))
 		key = append(key, string(parts.Node().Data))

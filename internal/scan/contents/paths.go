@@ -3,6 +3,7 @@ package contents
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"hash/fnv"
 	"path"
 	"slices"
 	"strings"
@@ -11,13 +12,10 @@ import (
 // pathSet holds paths as sorted hashes, so that a million files take 8 MB.
 type pathSet []uint64
 
-// hashOf is FNV-1a.
 func hashOf(name string) uint64 {
-	hash := uint64(14695981039346656037)
-	for i := range len(name) {
-		hash = (hash ^ uint64(name[i])) * 1099511628211
-	}
-	return hash
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(name))
+	return hash.Sum64()
 }
 
 // add leaves the set unusable until it is sorted.

@@ -149,6 +149,16 @@ func goProgram(info *debug.BuildInfo) file {
 	return f
 }
 
+// GoPackages returns those of a Go program's modules that have a version, and its Go.
+func GoPackages(info *debug.BuildInfo) (packages []finding.Package) {
+	for _, e := range goProgram(info).Packages {
+		if e.Version != unversioned {
+			packages = append(packages, finding.Package{Ecosystem: e.Ecosystem, Name: e.Name, Version: e.Version, Image: &finding.InImage{Kind: finding.GoBinary}})
+		}
+	}
+	return packages
+}
+
 // mainVersion falls back on the version that a release's build gives the linker.
 func mainVersion(info *debug.BuildInfo) string {
 	if semver.IsValid(info.Main.Version) && !strings.HasPrefix(info.Main.Version, "v0.0.0-") {

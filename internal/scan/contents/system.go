@@ -3,11 +3,11 @@ package contents
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/scan/purl"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -38,21 +38,13 @@ func parseOSRelease(in input) (file, error) {
 
 func (s system) ecosystem() string {
 	// Debian gives a release its number only when it is stable.
-	numbers := map[string]string{"bullseye": "11", "bookworm": "12", "trixie": "13", "forky": "14", "duke": "15"}
-	return advisory.Distribution(s.ID, cmp.Or(s.Version, numbers[s.Codename]))
+	return advisory.Distribution(s.ID, cmp.Or(s.Version, purl.ReleaseNamed(s.Codename)))
 }
 
 // installs reports whether packages of this kind can be a distribution's own.
 func installs(distribution string, kind finding.Kind) bool {
-	switch family := advisory.Family(distribution); {
-	case !advisory.IsDistribution(family):
-		return true
-	case family == "Debian" || family == "Ubuntu":
-		return kind == finding.Deb
-	case slices.Contains([]string{"Alpine", "Wolfi", "Chainguard", "MinimOS", "Alpaquita"}, family):
-		return kind == finding.APK
-	}
-	return kind == finding.RPM
+	own, isKnown := purl.KindIn(distribution)
+	return !isKnown || kind == own
 }
 
 // installed gathers a database's packages. One for several architectures counts once.

@@ -1,8 +1,10 @@
 package gomod
 
 import (
+	"errors"
 	"fmt"
 	"go/version"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -64,7 +66,11 @@ func (r *reader) dependenciesOf(m *Module) []Dependency {
 
 // downloaded returns the modules whose code, not only go.mod, has a checksum.
 func (r *reader) downloaded(m *Module) []module.Version {
-	data, _ := r.read(path.Join(m.Dir, "go.sum"))
+	name := path.Join(m.Dir, "go.sum")
+	data, err := r.read(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.problem(name, err)
+	}
 	replacements := map[module.Version]bool{}
 	for _, replace := range m.File.Replace {
 		replacements[replace.New] = replace.New.Path != replace.Old.Path

@@ -199,7 +199,7 @@ func get(ctx context.Context, client *http.Client, u *url.URL) ([]byte, error) {
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
-		return io.ReadAll(io.LimitReader(response.Body, maxPOMBytes)) // one that is cut does not parse
+		return io.ReadAll(io.LimitReader(response.Body, maxPOMBytes)) // one that is cut does not parse, which is no outage
 	case http.StatusNotFound, http.StatusGone, http.StatusForbidden:
 		return nil, ErrNotServed
 	}

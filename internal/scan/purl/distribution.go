@@ -23,6 +23,12 @@ var distributions = [...]distribution{
 	{"opensuse-leap", "openSUSE", finding.RPM}, {"sles", "SUSE", finding.RPM}, {"mageia", "Mageia", finding.RPM}, {"openeuler", "openEuler", finding.RPM},
 }
 
+// KindIn returns the kind of a distribution's own packages.
+func KindIn(ecosystem string) (finding.Kind, bool) {
+	d, isKnown := distributionOf(ecosystem)
+	return d.kind, isKnown
+}
+
 func distributionOf(ecosystem string) (distribution, bool) {
 	name, _, _ := strings.Cut(ecosystem, ":")
 	for _, d := range distributions {
@@ -99,7 +105,7 @@ func (u URL) System() (id, release string) {
 // ReleaseNamed returns the number of a Debian or Ubuntu release, or "".
 func ReleaseNamed(codename string) string {
 	return map[string]string{
-		"stretch": "9", "buster": "10", "bullseye": "11", "bookworm": "12", "trixie": "13", "forky": "14",
+		"stretch": "9", "buster": "10", "bullseye": "11", "bookworm": "12", "trixie": "13", "forky": "14", "duke": "15",
 		"xenial": "16.04", "bionic": "18.04", "focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04",
 	}[codename]
 }

@@ -19,7 +19,6 @@ import (
 type Lock struct {
 	// Format is uv's revision, or Poetry's lock-version.
 	Format   string
-	Python   pep.Constraint
 	Packages []Locked
 	// Conflicts says that uv cannot install all extras and groups together.
 	Conflicts bool
@@ -113,7 +112,6 @@ func joinGroups(groups map[string][]Edge) (edges []Edge) {
 func parseUV(data []byte) (Lock, error) {
 	var file struct {
 		Version, Revision int
-		Python            string `toml:"requires-python"`
 		Conflicts         [][]struct{}
 		Manifest          struct{ Members []string }
 		Package           []struct {
@@ -133,7 +131,7 @@ func parseUV(data []byte) (Lock, error) {
 	if file.Version != 1 {
 		return Lock{}, fmt.Errorf("its format is version %d, and caulk reads version 1", file.Version)
 	}
-	lock := Lock{Format: fmt.Sprint(file.Revision), Python: pep.Constraint(file.Python), Conflicts: len(file.Conflicts) > 0}
+	lock := Lock{Format: fmt.Sprint(file.Revision), Conflicts: len(file.Conflicts) > 0}
 	for _, p := range file.Package {
 		locked := Locked{
 			Name: p.Name, Version: p.Version, Index: p.Source.Registry, Foreign: p.Source.Registry == "", Hashes: hashValues(append(p.Wheels, p.Sdist)),
@@ -159,7 +157,6 @@ func parsePoetry(data []byte) (Lock, error) {
 		}
 		Metadata struct {
 			Format string `toml:"lock-version"`
-			Python string `toml:"python-versions"`
 			Hash   string `toml:"content-hash"`
 			Files  map[string][]hashed
 		}
@@ -170,7 +167,7 @@ func parsePoetry(data []byte) (Lock, error) {
 	if file.Metadata.Hash == "" {
 		return Lock{}, errors.New("it has no content-hash, and may be cut short")
 	}
-	lock := Lock{Format: file.Metadata.Format, Python: pep.Constraint(file.Metadata.Python)}
+	lock := Lock{Format: file.Metadata.Format}
 	for _, p := range file.Package {
 		locked := Locked{
 			Name: p.Name, Version: p.Version, Index: p.Source.URL, Groups: p.Groups, Hashes: hashValues(append(p.Files, file.Metadata.Files[p.Name]...)),

@@ -13,6 +13,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
@@ -63,9 +64,9 @@ func Annotate(ctx context.Context, boxes gobox.Boxes, scanner scan.Scanner, file
 		} else if err != nil {
 			return err
 		}
-		leftOut := importsLeftOut(files, inventory, m)
+		leftOut := sync.OnceValue(func() map[string]bool { return importsLeftOut(files, inventory, m) })
 		for _, question := range questions {
-			if answers[question.ID].reachability.Unreachable() && mayApplyElsewhere(question, leftOut) {
+			if answers[question.ID].reachability.Unreachable() && mayApplyElsewhere(question, leftOut()) {
 				delete(answers, question.ID)
 			}
 		}
@@ -104,7 +105,7 @@ func questionID(finding int) string { return fmt.Sprintf("Q-%d", finding) }
 func questionsFor(index *advisory.Index, findings []finding.Finding, project string) ([]advisory.Record, error) {
 	var questions []advisory.Record
 	for i, f := range findings {
-		if !isTraceable(f) {
+		if !isTraceable(f) || f.Package == gomod.Toolchain || !slices.Contains(f.Projects, project) {
 			continue
 		}
 		history, err := index.History(f.Package)
@@ -112,7 +113,7 @@ func questionsFor(index *advisory.Index, findings []finding.Finding, project str
 			return nil, err
 		}
 		imports := history.Imports(f.ID)
-		if len(imports) == 0 || f.Package == gomod.Toolchain || !slices.Contains(f.Projects, project) {
+		if len(imports) == 0 {
 			continue
 		}
 		questions = append(questions, advisory.Record{ID: questionID(i), Affected: []advisory.Affected{{
@@ -152,7 +153,7 @@ func analyse(ctx context.Context, boxes gobox.Boxes, files tree.Tree, m *gomod.M
 		return nil, err
 	}
 	if status != 0 {
-		return nil, sandbox.Failure{Command: "govulncheck ./...", Output: complaint.String()}
+		return nil, sandbox.Failed("govulncheck ./...", complaint.String())
 	}
 	return readAnswers(&output, questions)
 }

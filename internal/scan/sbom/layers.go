@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/image"
 )
 
 type layer struct{ id, instruction string }
@@ -26,7 +27,7 @@ func (l *listing) describeImage(config imageConfig) {
 	var instructions []string
 	for _, step := range config.History {
 		if !step.EmptyLayer {
-			instructions = append(instructions, step.CreatedBy)
+			instructions = append(instructions, image.InstructionOf(step.CreatedBy))
 		}
 	}
 	for i, id := range config.RootFS.DiffIDs {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -98,7 +99,7 @@ func (v *view) listsOf(instructions []*dockerfile.Instruction) ([]list, error) {
 		}
 		data, err := v.Files.Read(name, maxChecksumFileBytes)
 		if err != nil {
-			return nil, refuse("%s", err)
+			return nil, fixer.Refuse("%s", err)
 		}
 		lists = append(lists, list{name, data})
 	}

@@ -5,8 +5,6 @@ package download
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -83,7 +81,7 @@ func Plan(ctx context.Context, s Subject, findings []finding.Finding) (fixer.Pla
 
 // giveUp records a refusal, and returns any other error.
 func giveUp(plan *fixer.Plan, findings []finding.Finding, err error) error {
-	if !isRefusal(err) {
+	if !fixer.IsRefusal(err) {
 		return err
 	}
 	plan.GiveUp(findings, err.Error())
@@ -115,7 +113,3 @@ func Apply(ctx context.Context, s Subject, bumps []fixer.Bump) (tree.Edits, []st
 	}
 	return all, notes, nil
 }
-
-func refuse(format string, args ...any) error { return fixer.Refusal(fmt.Sprintf(format, args...)) }
-
-func isRefusal(err error) bool { return errors.As(err, new(fixer.Refusal)) }

@@ -230,7 +230,7 @@ func (f *forge) subject(version string, files ...string) Subject {
 	all, _ := tree.Tree{}.With(edits)
 	proxy, _ := url.Parse(f.URL + "/proxy")
 	return Subject{
-		Files: all, Path: "Dockerfile", Platform: "linux/amd64", Judge: judge, Web: &Web{Client: &http.Client{Transport: f}, TempDir: f.t.TempDir()},
+		Files: all, Path: "Dockerfile", Platform: "linux/amd64", Judge: judge, Web: &Web{Client: &http.Client{Transport: f}},
 		Modules: gotool.Modules{Env: gotool.Env{ModCache: f.t.TempDir(), Proxies: []gotool.Proxy{{URL: proxy}}}, CacheDir: f.t.TempDir()},
 	}
 }

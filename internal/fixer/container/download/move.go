@@ -33,11 +33,11 @@ func (v *view) move(ctx context.Context, bump fixer.Bump) (tree.Edits, []string,
 	}
 	edits, err := m.versionEdits()
 	if err != nil {
-		return nil, nil, refuse("the version of %s in %s cannot become %s: %s", m.name, m.where(m.family[0].in), m.to, err)
+		return nil, nil, fixer.Refuse("the version of %s in %s cannot become %s: %s", m.name, m.where(m.family[0].in), m.to, err)
 	}
 	data, err := dockerfile.Apply(v.file.Data, edits)
 	if err != nil {
-		return nil, nil, refuse("%s: %s", v.Path, err)
+		return nil, nil, fixer.Refuse("%s: %s", v.Path, err)
 	}
 	r, err := m.renewal(data)
 	if err != nil {
@@ -58,7 +58,7 @@ func (m *mover) gather(from string) (err error) {
 		}
 	}
 	if m.version == "" {
-		return refuse("%s no longer fetches %s %s", m.Path, m.name, from)
+		return fixer.Refuse("%s no longer fetches %s %s", m.Path, m.name, from)
 	}
 	if m.views, err = m.everywhere(); err != nil {
 		return err
@@ -161,7 +161,7 @@ func (v *view) writtenWords(in *dockerfile.Instruction) []dockerfile.Value {
 func (v *view) replaced(name string, data []byte) (tree.Edits, error) {
 	resolved, inside := v.Files.Resolve(name)
 	if !inside || v.Files.File(resolved) == nil {
-		return nil, refuse("%s is a link to something that is not a file of this project", text.Line(path.Clean(name)))
+		return nil, fixer.Refuse("%s is a link to something that is not a file of this project", text.Line(path.Clean(name)))
 	}
 	return tree.Edits{resolved: tree.NewFile(v.Files.File(resolved).Mode, data)}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/gotool"
 )
 
@@ -33,7 +34,7 @@ func (v *view) laterVersions(ctx context.Context, t *tool) ([]string, error) {
 	var refusal error
 	for _, list := range []func(context.Context, *tool) ([]string, error){v.fromForge, v.fromProxy, v.fromIndex} {
 		versions, err := list(ctx, t)
-		if err != nil && !isRefusal(err) {
+		if err != nil && !fixer.IsRefusal(err) {
 			return nil, err
 		}
 		if err != nil && refusal == nil {
@@ -45,9 +46,9 @@ func (v *view) laterVersions(ctx context.Context, t *tool) ([]string, error) {
 		}
 	}
 	if refusal != nil {
-		return nil, refuse("the releases of %s cannot be listed: %s", t.name, refusal)
+		return nil, fixer.Refuse("the releases of %s cannot be listed: %s", t.name, refusal)
 	}
-	return nil, refuse("the releases of %s cannot be listed: no release API, module proxy or directory index has them", t.name)
+	return nil, fixer.Refuse("the releases of %s cannot be listed: no release API, module proxy or directory index has them", t.name)
 }
 
 // releaseAPIs returns the addresses under which a forge may describe the releases at a place.
@@ -100,7 +101,7 @@ func (v *view) fromProxy(ctx context.Context, t *tool) ([]string, error) {
 	if errors.Is(err, gotool.ErrNotServed) || ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
-		return nil, refuse("%s", err)
+		return nil, fixer.Refuse("%s", err)
 	}
 	var versions []string
 	for _, version := range listed {

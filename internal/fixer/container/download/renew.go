@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
@@ -37,7 +38,7 @@ func (m *mover) renewal(data []byte) (*renewal, error) {
 	for _, before := range m.views {
 		after, err := look(before.Subject, data)
 		if err != nil || len(after.fetches) != len(before.fetches) {
-			return nil, refuse("%s would fetch other files with version %s of %s; change it by hand", m.Path, m.to, m.name)
+			return nil, fixer.Refuse("%s would fetch other files with version %s of %s; change it by hand", m.Path, m.to, m.name)
 		}
 		var moved []*fetch
 		for i, f := range before.fetches {
@@ -143,7 +144,7 @@ func (r *renewal) match(ctx context.Context, data []byte) error {
 			return nil
 		}
 		other, err := r.Web.asset(ctx, address)
-		if err != nil && !isRefusal(err) {
+		if err != nil && !fixer.IsRefusal(err) {
 			return err
 		}
 		for _, sum := range other.all() {
@@ -151,7 +152,7 @@ func (r *renewal) match(ctx context.Context, data []byte) error {
 		}
 	}
 	for _, sum := range slices.Sorted(maps.Keys(r.due)) {
-		return refuse("the checksum %.12s… of %s matches no file of %s %s that caulk can name, so it cannot be renewed; a check is never dropped", sum, r.due[sum], r.name, r.version)
+		return fixer.Refuse("the checksum %.12s… of %s matches no file of %s %s that caulk can name, so it cannot be renewed; a check is never dropped", sum, r.due[sum], r.name, r.version)
 	}
 	return nil
 }
@@ -174,7 +175,7 @@ func (r *renewal) renew(ctx context.Context, old *asset, used []string, address 
 		return err
 	}
 	if next == nil {
-		return refuse("%s does not exist, so its checksum cannot be renewed; a check is never dropped", shown(address))
+		return fixer.Refuse("%s does not exist, so its checksum cannot be renewed; a check is never dropped", shown(address))
 	}
 	r.hashed = append(r.hashed, address)
 	for _, sum := range used {
@@ -183,12 +184,12 @@ func (r *renewal) renew(ctx context.Context, old *asset, used []string, address 
 			was := old.programs[slices.IndexFunc(old.programs, func(p program) bool { return p.sums[len(sum)] == sum })]
 			i := slices.IndexFunc(next.programs, func(p program) bool { return programName(p.Path) == programName(was.Path) })
 			if i < 0 {
-				return refuse("%s no longer holds %s, so its checksum cannot be renewed", shown(address), programName(was.Path))
+				return fixer.Refuse("%s no longer holds %s, so its checksum cannot be renewed", shown(address), programName(was.Path))
 			}
 			renewed = next.programs[i].sums[len(sum)]
 		}
 		if earlier := r.fresh[sum]; earlier != "" && earlier != renewed {
-			return refuse("one checksum stands for several files of %s %s, which differ in %s", r.name, r.version, r.to)
+			return fixer.Refuse("one checksum stands for several files of %s %s, which differ in %s", r.name, r.version, r.to)
 		}
 		r.fresh[sum] = renewed
 		delete(r.due, sum)

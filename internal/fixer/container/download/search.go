@@ -55,7 +55,7 @@ func (v *view) propose(ctx context.Context, plan *fixer.Plan, t *tool) error {
 		return err
 	}
 	proposal, refusal := s.bumps(ctx, best)
-	if refusal != nil && !isRefusal(refusal) {
+	if refusal != nil && !fixer.IsRefusal(refusal) {
 		return refusal
 	}
 	if len(proposal) > 0 {
@@ -84,7 +84,7 @@ func (s *search) bumps(ctx context.Context, trials []trial) (proposal fixer.Prop
 			bump.Covers = append(bump.Covers, f.Key())
 		}
 		if len(proposal) == 0 {
-			if _, _, err := s.move(ctx, bump); isRefusal(err) {
+			if _, _, err := s.move(ctx, bump); fixer.IsRefusal(err) {
 				refusal = cmp.Or(refusal, err)
 				continue
 			} else if err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/gotool"
 )
 
@@ -34,18 +35,18 @@ const maxSuspects = 4
 
 // identify finds the fetch that really holds a binary, and the version in it.
 func (v *view) identify(ctx context.Context, origin Origin, binary finding.InImage) (*tool, error) {
-	refusal := refuse("/%s is not in what %s downloads; a script, a package or a build may bring it, so raise it by hand", strings.TrimPrefix(binary.File, "/"), v.where(origin.Instruction))
+	refusal := fixer.Refuse("/%s is not in what %s downloads; a script, a package or a build may bring it, so raise it by hand", strings.TrimPrefix(binary.File, "/"), v.where(origin.Instruction))
 	for _, f := range origin.suspects[:min(len(origin.suspects), maxSuspects)] {
 		p, versioned := placeOf(f, versionPattern())
 		if !versioned {
 			if f == origin.suspects[0] {
-				refusal = refuse("%s names no version number that could be raised; pin a release there", v.where(f.in))
+				refusal = fixer.Refuse("%s names no version number that could be raised; pin a release there", v.where(f.in))
 			}
 			continue
 		}
 		t := &tool{place: p, kind: KindInstall, name: p.name(), module: binary.Program, fetches: []shipped{{f, binary.ProgramPath}}}
 		if _, err := rewrite(f.word, p.version, "0.0"); err != nil && f == origin.suspects[0] {
-			refusal = refuse("the version in %s cannot be changed: %s", v.where(f.in), err)
+			refusal = fixer.Refuse("the version in %s cannot be changed: %s", v.where(f.in), err)
 			continue
 		}
 		if f.isInstall() {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -20,7 +21,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
-	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/scan/contents"
 )
 
 const (
@@ -143,25 +144,11 @@ func readProgram(file io.ReaderAt, all sums) (programs []program) {
 
 // packages returns what a program is made of. Its own module is at the release's version, unless it says otherwise.
 func (p program) packages(release string) []finding.Package {
-	var packages []finding.Package
-	add := func(name, version string) {
-		packages = append(packages, goPackage(name, version))
-	}
-	if _, version, ok := strings.Cut(p.GoVersion, "go"); ok {
-		add(gomod.StandardLibrary, string(gomod.Minimum(version[:strings.IndexAny(version+" ", " -+_")])))
-	}
-	if semver.IsValid(p.Main.Version) && !strings.HasPrefix(p.Main.Version, "v0.0.0-") {
-		add(p.Main.Path, p.Main.Version)
-	} else if p.Main.Path != "" {
-		add(p.Main.Path, "v"+release)
-	}
-	for _, dependency := range p.Deps {
-		if dependency.Replace != nil {
-			dependency = dependency.Replace
-		}
-		if semver.IsValid(dependency.Version) {
-			add(dependency.Path, dependency.Version)
-		}
+	packages := slices.DeleteFunc(contents.GoPackages(p.BuildInfo), func(own finding.Package) bool {
+		return own.Name == p.Main.Path && (!semver.IsValid(own.Version) || strings.HasPrefix(own.Version, "v0.0.0-"))
+	})
+	if p.Main.Path != "" && !slices.ContainsFunc(packages, func(own finding.Package) bool { return own.Name == p.Main.Path }) {
+		packages = append(packages, goPackage(p.Main.Path, "v"+release))
 	}
 	return packages
 }

@@ -14,7 +14,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/transfer"
 )
 
 const (
@@ -27,8 +29,6 @@ const (
 // Web fetches releases, and remembers what it learns of each file. It is not for concurrent use.
 type Web struct {
 	Client *http.Client
-	// TempDir holds a file while it is read. Empty is the system's.
-	TempDir string
 
 	assets map[string]*asset
 }
@@ -66,7 +66,7 @@ func (w *Web) get(ctx context.Context, address string, timeout time.Duration, re
 	defer cancel()
 	request, err := http.NewRequestWithContext(limited, http.MethodGet, address, nil)
 	if err != nil {
-		return refuse("%s cannot be fetched", shown(address))
+		return fixer.Refuse("%s cannot be fetched", shown(address))
 	}
 	request.Header.Set("Accept-Encoding", "identity") // a checksum is of the bytes as they are stored
 	response, err := w.Client.Do(request)
@@ -86,13 +86,13 @@ func (w *Web) get(ctx context.Context, address string, timeout time.Duration, re
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return refuse("%s cannot be fetched: %s", shown(address), secret.WithoutURL(err))
+	return fixer.Refuse("%s cannot be fetched: %s", shown(address), secret.WithoutURL(err))
 }
 
 // page returns a small file, or nil if there is none.
 func (w *Web) page(ctx context.Context, address string) (body []byte, header http.Header, err error) {
 	err = w.get(ctx, address, pageTimeout, func(response *http.Response) (err error) {
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxPageBytes))
+		body, err = io.ReadAll(transfer.Limit(response.Body, maxPageBytes))
 		header = response.Header
 		return err
 	})
@@ -126,7 +126,7 @@ func (w *Web) asset(ctx context.Context, address string) (*asset, error) {
 }
 
 func (w *Web) withTemp(use func(*os.File) error) error {
-	file, err := os.CreateTemp(w.TempDir, "caulk-release-")
+	file, err := os.CreateTemp("", "caulk-release-")
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -29,7 +30,7 @@ func (r *renewal) confirm(ctx context.Context) (string, error) {
 				continue
 			}
 			if !slices.ContainsFunc(entries, func(e entry) bool { return sums[len(e.sum)] == e.sum }) {
-				return "", refuse("%s does not have the checksum that %s gives for it; tell its makers", shown(address), path.Base(candidate))
+				return "", fixer.Refuse("%s does not have the checksum that %s gives for it; tell its makers", shown(address), path.Base(candidate))
 			}
 			name, found = path.Base(candidate), true
 			break
@@ -59,7 +60,7 @@ func (r *renewal) write(data []byte) (tree.Edits, error) {
 			words := after.words(in)
 			said = append(said, words...)
 			if sum := r.staleIn(words); sum != "" {
-				return nil, refuse("the checksum %.12s… of %s comes from a build argument or is put together, so it cannot be renewed here", sum, after.where(in))
+				return nil, fixer.Refuse("the checksum %.12s… of %s comes from a build argument or is put together, so it cannot be renewed here", sum, after.where(in))
 			}
 		}
 	}

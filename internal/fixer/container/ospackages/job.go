@@ -127,7 +127,7 @@ func (j *job) newest(ctx context.Context, src source, fixable []finding.Finding)
 		return "", fixer.Refusal(j.image + " has no package manager, so only a newer base image can fix it")
 	}
 	offers, err := j.shelf(ctx, j.image, j.manager)
-	if err != nil && (!isRefusal(err) || j.setup == 0) {
+	if err != nil && (!fixer.IsRefusal(err) || j.setup == 0) {
 		return "", err
 	}
 	var versions []string
@@ -136,7 +136,7 @@ func (j *job) newest(ctx context.Context, src source, fixable []finding.Finding)
 			versions = append(versions, offer.source)
 		}
 	}
-	if isRefusal(err) || j.seesMore() {
+	if fixer.IsRefusal(err) || j.seesMore() {
 		return slices.MaxFunc(append(versions, j.needed(fixable)), j.manager.order), nil // the proof must tell
 	}
 	if len(versions) == 0 {

@@ -4,7 +4,6 @@ package ospackages
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,7 +56,7 @@ func Plan(ctx context.Context, s Subject, findings []finding.Finding) (fixer.Pla
 		if len(fixable) == 0 {
 			continue
 		}
-		if err := j.propose(ctx, &plan, src, fixable); isRefusal(err) {
+		if err := j.propose(ctx, &plan, src, fixable); fixer.IsRefusal(err) {
 			plan.GiveUp(fixable, err.Error())
 		} else if err != nil {
 			return plan, err
@@ -123,7 +122,6 @@ func Apply(ctx context.Context, s Subject, bumps []fixer.Bump, findings []findin
 type Pin struct {
 	Kind          finding.Kind
 	Name, Version string
-	Line          int
 	// Shipped is false for a stage that only builds.
 	Shipped bool
 }
@@ -138,7 +136,7 @@ func Pins(s Subject) ([]Pin, error) {
 	for _, call := range j.calls {
 		for _, it := range call.items {
 			if it.bound == exact {
-				pins = append(pins, Pin{call.manager.kind, it.name, it.version.String(), j.lineOf(it), j.ships(call)})
+				pins = append(pins, Pin{call.manager.kind, it.name, it.version.String(), j.ships(call)})
 			}
 		}
 	}
@@ -173,5 +171,3 @@ func sourcesOf(findings []finding.Finding) []source {
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
-func isRefusal(err error) bool { return errors.As(err, new(fixer.Refusal)) }

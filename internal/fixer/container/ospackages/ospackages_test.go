@@ -168,7 +168,7 @@ func TestNamesFromAnImageStayOutOfShellLines(t *testing.T) {
 func TestPinsAreListedAndRepaired(t *testing.T) {
 	before, want := sides("FROM b AS build\nRUN apt-get install curl=7.88-«1→2» gcc\nFROM a\nARG V=3.0.9-1\nCOPY --from=build /x /x\nRUN apt-get install libssl=$V\n")
 	s := debian.subject(before, debian.old)
-	if pins, err := Pins(s); fmt.Sprint(pins) != "[{deb curl 7.88-1 2 false} {deb libssl 3.0.9-1 4 true}]" {
+	if pins, err := Pins(s); fmt.Sprint(pins) != "[{deb curl 7.88-1 false} {deb libssl 3.0.9-1 true}]" {
 		t.Errorf("%v, %v", pins, err)
 	}
 	got, notes, err := Apply(t.Context(), s, nil, nil)

@@ -51,7 +51,7 @@ func (j *job) ask(ctx context.Context, image string, m manager) (map[string]offe
 		log, _, _ = strings.Cut(log, noIndexMark)
 		lines := strings.Split(strings.TrimSpace(log), "\n")
 		cause := strings.Join(lines[max(0, len(lines)-2):], " ")
-		return nil, fixer.Refusal(fmt.Sprintf("%s cannot fetch its package index; its release may have ended, or the network policy may not allow its repositories: %s", image, text.Shorten(text.Line(cause), 300)))
+		return nil, fixer.Refuse("%s cannot fetch its package index; its release may have ended, or the network policy may not allow its repositories: %s", image, text.Shorten(text.Line(cause), 300))
 	}
 	return m.read(answer, m.order), nil
 }

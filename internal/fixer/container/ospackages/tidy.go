@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/fixer"
 )
 
 // tidy removes what a new base makes needless, and renews the pins that would fail the build.
@@ -16,7 +17,7 @@ func (c *change) tidy(ctx context.Context) error {
 			continue
 		}
 		offers, err := c.shelf(ctx, call.image(), call.manager)
-		if isRefusal(err) {
+		if fixer.IsRefusal(err) {
 			continue // the build will tell
 		} else if err != nil {
 			return err

@@ -76,7 +76,7 @@ func (c *change) raise(ctx context.Context, name string, n need) (string, error)
 		return "", nil
 	}
 	offers, err := c.shelf(ctx, c.image, c.manager)
-	if err != nil && (!isRefusal(err) || c.setup == 0) {
+	if err != nil && (!fixer.IsRefusal(err) || c.setup == 0) {
 		return "", err
 	}
 	o := offers[name]

@@ -62,7 +62,7 @@ CREATE TABLE exposures (
 	high BIGINT NOT NULL,
 	medium BIGINT NOT NULL,
 	low BIGINT NOT NULL,
-	unrated BIGINT NOT NULL,
+	unknown BIGINT NOT NULL,
 	PRIMARY KEY (kind, name)
 );
 CREATE TABLE history (

@@ -11,9 +11,7 @@ import (
 )
 
 // Normalize returns a name as indexes compare it.
-func Normalize(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' || r == '.' }), "-")
-}
+func Normalize(name string) string { return advisory.NormalName(advisory.PyPI, name) }
 
 const maxVersionBytes = 128
 

@@ -1,4 +1,4 @@
-package fuzz
+package text
 
 // Tail is a writer that keeps the end of a stream.
 type Tail struct {

@@ -39,15 +39,15 @@ type Breakage struct {
 // FailedCheck is one, as CI tells it.
 type FailedCheck struct{ Name, Summary, Workflow, Log string }
 
-// Mending is what an agent made of a breakage.
-type Mending struct {
+// CIRepair is what an agent made of a breakage.
+type CIRepair struct {
 	role.Diagnosis
 	// Fix is the run's result. After the verdict Changed, its patch and proof include the change.
 	Fix report.Fix
 }
 
-// mender is one agent's work on a breakage.
-type mender struct {
+// ciRepairer is one agent's work on a breakage.
+type ciRepairer struct {
 	*job
 	Breakage
 	result report.Fix
@@ -55,51 +55,51 @@ type mender struct {
 	logDir string
 }
 
-// Mend has an agent find out why CI fails on a finished run's patch. A change of its own goes
+// RepairCI has an agent find out why CI fails on a finished run's patch. A change of its own goes
 // up the whole ladder together with that patch, so it cannot bring a finding back.
-func (p Pipeline) Mend(ctx context.Context, dir *run.Dir, request Request, b Breakage) (Mending, error) {
+func (p Pipeline) RepairCI(ctx context.Context, dir *run.Dir, request Request, b Breakage) (CIRepair, error) {
 	result, _ := Result(dir)
 	if result.Patch == "" {
-		return Mending{Diagnosis: forAPerson("no repair can be proven, since the upgrade itself is not"), Fix: result}, nil
+		return CIRepair{Diagnosis: forAPerson("no repair can be proven, since the upgrade itself is not"), Fix: result}, nil
 	}
 	j, err := p.open(ctx, dir, request)
 	if err != nil {
-		return Mending{}, err
+		return CIRepair{}, err
 	}
 	defer j.close()
 	defer func() { _ = p.Boxes.Manager.RemoveSnapshot(j.snapshot()) }() // `caulk gc` finds one that is left
 	if err := j.loadScan(); err != nil {
-		return Mending{}, err
+		return CIRepair{}, err
 	}
-	m := &mender{job: j, Breakage: b, logDir: fmt.Sprintf("ci/%02d", b.Round)}
+	m := &ciRepairer{job: j, Breakage: b, logDir: fmt.Sprintf("ci/%02d", b.Round)}
 	if m.result, m.start, err = m.startingPoint(result); err != nil {
-		return Mending{}, err
+		return CIRepair{}, err
 	}
-	worked, err := agent.Run(ctx, j.team(), role.Mender, agent.Job[role.Diagnosis]{ID: m.agentID(), Brief: m.brief(), Place: m.place, Check: m.judge, Rounds: repairRounds})
+	worked, err := agent.Run(ctx, j.team(), role.CIRepairer, agent.Job[role.Diagnosis]{ID: m.agentID(), Brief: m.brief(), Place: m.place, Check: m.judge, Rounds: repairRounds})
 	if err != nil {
-		return Mending{}, err
+		return CIRepair{}, err
 	}
 	diagnosis, found := worked.Result()
 	switch {
 	case worked.End == agent.Failed:
-		return Mending{}, worked.Setback()
+		return CIRepair{}, worked.Setback()
 	case !found:
 		diagnosis = forAPerson("the agent " + worked.Ending() + ". " + worked.Retrospective)
 	case diagnosis.Verdict == role.Changed:
 		err = m.adoptDraft()
 	}
 	diagnosis.Summary = text.Shorten(secret.Redact(diagnosis.Summary), 1000)
-	return Mending{diagnosis, located(m.result, dir)}, err
+	return CIRepair{diagnosis, located(m.result, dir)}, err
 }
 
 func forAPerson(why string) role.Diagnosis {
 	return role.Diagnosis{Verdict: role.Person, Change: role.Change{Summary: why}}
 }
 
-func (m *mender) agentID() string { return "mender-" + path.Base(m.logDir) }
+func (m *ciRepairer) agentID() string { return "ci-repairer-" + path.Base(m.logDir) }
 
 // startingPoint keeps the patch and result that the round began with, since its success replaces both.
-func (m *mender) startingPoint(now report.Fix) (report.Fix, tree.Tree, error) {
+func (m *ciRepairer) startingPoint(now report.Fix) (report.Fix, tree.Tree, error) {
 	before := path.Join(m.logDir, "before.diff")
 	result, err := run.Checkpoint(m.dir, path.Join(m.logDir, "before.json"), func() (report.Fix, error) {
 		diff, err := os.ReadFile(now.Patch)
@@ -116,7 +116,7 @@ func (m *mender) startingPoint(now report.Fix) (report.Fix, tree.Tree, error) {
 	return result, files, err
 }
 
-func (m *mender) brief() string {
+func (m *ciRepairer) brief() string {
 	const mostChecks, logBytes = 5, 24 << 10
 	brief := "The pull request:\n" + agent.Quote("upgrade", m.result.CommitMessage())
 	for _, check := range m.Checks[:min(len(m.Checks), mostChecks)] {
@@ -130,7 +130,7 @@ func (m *mender) brief() string {
 }
 
 // place has the dependencies of Go modules only. Elsewhere the agent reads and edits, and the proof runs the checks.
-func (m *mender) place(ctx context.Context) (agent.Place, error) {
+func (m *ciRepairer) place(ctx context.Context) (agent.Place, error) {
 	var modules []string
 	for _, module := range gomod.Read(m.start, m.Scan.Scope).Modules {
 		modules = append(modules, module.Dir)
@@ -142,7 +142,7 @@ func (m *mender) place(ctx context.Context) (agent.Place, error) {
 	return agent.Place{Spec: m.toolboxes().Spec, Files: m.start, Edits: m.start.Edits()}, err
 }
 
-func (m *mender) judge(ctx context.Context, w *agent.Workspace, d role.Diagnosis) (agent.Verdict, error) {
+func (m *ciRepairer) judge(ctx context.Context, w *agent.Workspace, d role.Diagnosis) (agent.Verdict, error) {
 	const leastEvidence = 10
 	switch evidence := text.Line(d.Evidence); {
 	case d.Verdict == role.Changed:
@@ -153,7 +153,7 @@ func (m *mender) judge(ctx context.Context, w *agent.Workspace, d role.Diagnosis
 	return agent.Verdict{Accepted: true, Text: "Taken."}, nil
 }
 
-func (m *mender) climb(ctx context.Context, w *agent.Workspace, submitted role.Change) (agent.Verdict, error) {
+func (m *ciRepairer) climb(ctx context.Context, w *agent.Workspace, submitted role.Change) (agent.Verdict, error) {
 	files, err := w.Changed(ctx, submitted.NewFiles)
 	var code tree.Edits
 	if err == nil {
@@ -169,7 +169,7 @@ func (m *mender) climb(ctx context.Context, w *agent.Workspace, submitted role.C
 		return agent.Verdict{}, err
 	}
 	d := newDraft(m.logDir, diff, code.Paths(), submitted)
-	if err := m.dir.Write(path.Join(d.Dir, "change.diff"), diff); err != nil {
+	if err := m.dir.Write(path.Join(d.Dir, run.ChangeFile), diff); err != nil {
 		return agent.Verdict{}, err
 	}
 	if d.Proof, err = m.proveRepair(ctx, d.Dir, diff, m.result.Fixed, true); err != nil {
@@ -181,7 +181,7 @@ func (m *mender) climb(ctx context.Context, w *agent.Workspace, submitted role.C
 var sourceExtensions = []string{".go", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".py", ".pyi", ".rs", ".java", ".kt"}
 
 // takeCode returns the tree with the agent's edits to source code, and those edits. Go's are tidied after.
-func (m *mender) takeCode(ctx context.Context, files tree.Tree) (tree.Tree, tree.Edits, error) {
+func (m *ciRepairer) takeCode(ctx context.Context, files tree.Tree) (tree.Tree, tree.Edits, error) {
 	code, err := m.start.EditsTo(files)
 	if err != nil {
 		return files, nil, err
@@ -213,12 +213,12 @@ func (m *mender) takeCode(ctx context.Context, files tree.Tree) (tree.Tree, tree
 }
 
 // adoptDraft makes the proven change the run's own, so that `caulk verify` replays what was pushed.
-func (m *mender) adoptDraft() error {
+func (m *ciRepairer) adoptDraft() error {
 	var d draft
 	if err := m.dir.Load(path.Join(m.logDir, "draft.json"), &d); err != nil {
 		return err
 	}
-	diff, err := os.ReadFile(m.dir.File(path.Join(d.Dir, "change.diff")))
+	diff, err := os.ReadFile(m.dir.File(path.Join(d.Dir, run.ChangeFile)))
 	if err != nil {
 		return err
 	}
@@ -229,5 +229,5 @@ func (m *mender) adoptDraft() error {
 	edits, err := m.source.EditsTo(changed)
 	m.result.Proof, m.result.Files = d.Proof, edits.Paths()
 	m.result.Repairs = append(m.result.Repairs, report.Repair{Package: "the check " + text.Line(m.Checks[0].Name), Agent: m.agentID(), Files: d.Files, Explanation: d.Explanation})
-	return errors.Join(err, m.dir.Write(patchFile, diff), m.dir.Save(proofFile, d.Proof), m.dir.Write(summaryFile, m.result.Markdown()), m.dir.Save(resultFile, m.result))
+	return errors.Join(err, m.dir.Write(run.PatchFile, diff), m.dir.Save(run.ProofFile, d.Proof), m.dir.Write(run.SummaryFile, m.result.Markdown()), m.dir.Save(run.ResultFile, m.result))
 }

@@ -1,4 +1,4 @@
-package gotool
+package secret
 
 import (
 	"cmp"
@@ -6,12 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/caulk-project/caulk/internal/secret"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-// netrcLogin returns a machine's login. As for the go command, netrc's default entry never counts.
-func netrcLogin(machine string) secret.Login {
+// NetrcLogin returns a machine's login. As for go and pip, netrc's default entry never counts.
+func NetrcLogin(machine string) Login {
 	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(os.Getenv("HOME"), ".netrc")))
 	entry := map[string]string{}
 	for line := range strings.Lines(string(text.Decode(data))) {
@@ -22,11 +21,11 @@ func netrcLogin(machine string) secret.Login {
 			if words[0] == "default" || len(words) == 1 {
 				break
 			}
-			entry[words[0]] = words[1]
+			entry[words[0]] = strings.Trim(words[1], `"`)
 			if strings.EqualFold(entry["machine"], machine) && entry["login"] != "" && entry["password"] != "" {
-				return secret.NewLogin(entry["login"], entry["password"])
+				return NewLogin(entry["login"], entry["password"])
 			}
 		}
 	}
-	return secret.Login{}
+	return Login{}
 }
