@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/cache/golangci-lint
 export RAPID_SEED ?= 1
 CAULK := CAULK_HOME="$(TOOLS)" bin/caulk
 
-.PHONY: build install dist docs demo demo-fleet test test-full lint bench engines
+.PHONY: build install dist docs keep-release demo demo-fleet test test-full lint bench engines
 
 build:
 	@command -v go >/dev/null || { echo "caulk is built with Go; install it from go.dev first" >&2; exit 1; }
@@ -21,6 +21,13 @@ dist:
 
 docs:
 	go run ./scripts/generate
+
+# Keeps what this version stores and accepts, for the tests of every later one.
+keep-release: engines
+	@[ -n "$(NAME)" ] || { echo "name it: make keep-release NAME=2" >&2; exit 2; }
+	mkdir cmd/caulk/testdata/released/$(NAME)
+	go run ./scripts/generate -surface >cmd/caulk/testdata/released/$(NAME)/surface.txt
+	RELEASE="$(CURDIR)/cmd/caulk/testdata/released/$(NAME)" go test -count=1 -tags full -run TestKeepRelease ./cmd/caulk
 
 demo: build
 	$(CAULK) doctor --install --with clang

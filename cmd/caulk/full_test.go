@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -61,17 +60,6 @@ func TestWithProvidersSwapped(t *testing.T) {
 	runScripts(t, copyScripts(t, "slow/agents_hunt.txtar", "agents_patch.txtar", "slow/agents_fix.txtar"), "PROVIDER=openai", "OTHER_PROVIDER=anthropic")
 }
 
-func copyScripts(t *testing.T, names ...string) string {
-	dir := t.TempDir()
-	for _, name := range names {
-		script, err := os.ReadFile(filepath.Join("testdata", name))
-		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, filepath.Base(name)), script, 0o600)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
-
 // TestSlowScripts runs those that need nothing more than time.
 func TestSlowScripts(t *testing.T) { runScripts(t, "testdata/slow") }
 
@@ -90,4 +78,12 @@ func TestInVirtualMachines(t *testing.T) {
 func TestWithDocker(t *testing.T) {
 	dockertest.Start(t, 0)
 	t.Run("scripts", func(t *testing.T) { runScripts(t, "testdata/docker", "DOCKER_HOST="+os.Getenv("DOCKER_HOST")) })
+}
+
+// TestKeepRelease writes to the directory that $RELEASE names, if any, and opens what it wrote.
+func TestKeepRelease(t *testing.T) {
+	release := "RELEASE=" + cmp.Or(os.Getenv("RELEASE"), t.TempDir())
+	for _, script := range []string{"keep", "open"} {
+		t.Run(script, func(t *testing.T) { runScripts(t, copyScripts(t, "release/"+script+".txtar"), release) })
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/xeipuuv/gojsonschema"
@@ -65,5 +67,20 @@ func TestTheSchemasAgreeWithCaulk(t *testing.T) {
 	}
 	if valid < 10 {
 		t.Errorf("only %d samples are settings", valid)
+	}
+}
+
+func TestAllThatWasReleasedIsStillThere(t *testing.T) {
+	now := surface(read(t, "docs/api.md"))
+	releases, _ := filepath.Glob("../../cmd/caulk/testdata/released/*/surface.txt")
+	if len(releases) == 0 {
+		t.Fatal("no release is kept")
+	}
+	for _, name := range releases {
+		for line := range strings.SplitSeq(strings.TrimSpace(string(read(t, strings.TrimPrefix(name, "../../")))), "\n") {
+			if !slices.Contains(now, line) {
+				t.Errorf("%s is gone, and %s has it", line, name)
+			}
+		}
 	}
 }

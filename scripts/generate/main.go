@@ -5,10 +5,12 @@ package main
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 
 	"github.com/spf13/cobra/doc"
 
@@ -19,6 +21,7 @@ import (
 func main() {
 	manuals := flag.String("man", "", "write manual pages to this directory instead")
 	binary := flag.String("sbom", "", "print this binary's SBOM instead")
+	listSurface := flag.Bool("surface", false, "print the commands, flags, settings and routes instead")
 	flag.Parse()
 	var err error
 	switch {
@@ -26,6 +29,10 @@ func main() {
 		err = writeManuals(*manuals)
 	case *binary != "":
 		err = writeSBOM(os.Stdout, *binary)
+	case *listSurface:
+		var page []byte
+		page, err = os.ReadFile("docs/api.md")
+		fmt.Println(strings.Join(surface(page), "\n"))
 	default:
 		err = writeDocs()
 	}
