@@ -35,7 +35,7 @@ type server struct {
 	browser *browser
 
 	mu sync.Mutex
-	// mode is "", "down", "cut" (downloads end early), "garbage" or "login=USER:PASSWORD".
+	// mode is "", "down", "cut" (downloads end early), "cut-zips", "stall-zips", "garbage" or "login=USER:PASSWORD".
 	mode     string
 	answered []string
 }
@@ -84,10 +84,16 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.answered = append(s.answered, fmt.Sprint(status, " ", r.URL.Path))
 	w.Header().Set("ETag", tag)
 	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
-	if w.WriteHeader(status); s.mode == "cut" {
+	spoilsZip := strings.HasSuffix(s.mode, "-zips") && path.Ext(r.URL.Path) == ".zip"
+	if w.WriteHeader(status); s.mode == "cut" || spoilsZip {
 		data = data[:len(data)/2]
 	}
-	_, _ = w.Write(data)
+	if _, _ = w.Write(data); spoilsZip && s.mode == "stall-zips" {
+		s.mu.Unlock()
+		defer s.mu.Lock()
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}
 }
 
 func zipOf(dir, prefix string) ([]byte, error) {

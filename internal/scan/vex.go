@@ -68,7 +68,7 @@ func parseVEX(data []byte) ([]Statement, error) {
 			return nil, fmt.Errorf("statement %d needs products, and a status from %s", i+1, strings.Join(vex.Statuses(), ", "))
 		}
 		statement := Statement{
-			Names:  []string{string(s.Vulnerability.Name)},
+			Names:  []string{strings.TrimSpace(string(s.Vulnerability.Name))},
 			Clears: status == vex.StatusNotAffected || status == vex.StatusFixed,
 			Reason: cmp.Or(s.ImpactStatement, string(s.Justification), s.StatusNotes, string(status)),
 			Time:   *cmp.Or(s.LastUpdated, s.Timestamp, document.Timestamp, &time.Time{}),

@@ -130,7 +130,7 @@ func (r *reader) problem(name string, err error) {
 
 func (r *reader) read(name string) ([]byte, error) {
 	data, err := r.files.Read(name, MaxFileBytes)
-	return text.Decode(data), err
+	return text.DecodeLines(data), err
 }
 
 func (r *reader) readModule(name string) {

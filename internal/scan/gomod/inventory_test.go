@@ -69,7 +69,7 @@ func FuzzPins(f *testing.F) {
 	f.Add("module m\ngo 1.22.1\ntoolchain go1.23.0")
 	f.Add("golang 1.22\ngo = '1.21.0'")
 	f.Fuzz(func(t *testing.T, content string) {
-		decoded := string(text.Decode([]byte(content)))
+		decoded := string(text.DecodeLines([]byte(content)))
 		for _, name := range []string{"go.mod", "Dockerfile", ".go-version", ".tool-versions", "mise.toml"} {
 			for _, m := range read("go.mod", "module m", name, content).Modules {
 				for _, pin := range m.Pins {

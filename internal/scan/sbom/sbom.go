@@ -80,7 +80,7 @@ type listing struct {
 func parse(data []byte, file string) (Document, error) {
 	var l listing
 	var err error
-	switch data = text.Decode(data); string(firstByte(data)) {
+	switch data = text.DecodeLines(data); string(firstByte(data)) {
 	case "":
 		err = errors.New("it is empty; check the command that wrote it")
 	case "{":
