@@ -47,7 +47,7 @@ package() {
 		Installed-Size: $(du -sk --apparent-size "$root/usr/bin" | cut -f1)
 		Depends: ca-certificates, git, runc
 		Recommends: uidmap
-		Suggests: buildah, clang, qemu-system-x86
+		Suggests: buildah, clang, golang-go (>= 2:1.22~), qemu-system-x86
 		Section: devel
 		Priority: optional
 		Description: find security holes in your software, fix them, and prove each fix

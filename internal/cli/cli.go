@@ -118,7 +118,9 @@ Exit status: 0 clean or done; 1 findings remain, or a proof did not hold;
 		a.patchCommand(), a.reportCommand(), a.verifyCommand(), a.statusCommand(), a.resumeCommand(), a.evalCommand(),
 		a.serveCommand(), a.workerCommand(), a.fleetCommand(), a.lessonsCommand(), a.uiCommand(), a.skillsCommand(), a.mcpCommand(),
 		a.dbCommand(), a.sandboxCommand(), a.policyCommand(), a.doctorCommand(), a.gcCommand(),
+		&cobra.Command{Use: "version", Short: "Print caulk's version", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) { fmt.Fprintln(a.Out, "caulk version", version()) }},
 	)
+	completeRuns(root)
 	return root
 }
 

@@ -23,6 +23,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	format, only := formatFlag(cmd), isolationFlag(cmd, "try only this level (default: container, gvisor, and microvm if the settings ask for it)")
 	deep := cmd.Flags().Bool("deep", false, "also check every sandbox guarantee, against servers of caulk's own on loopback")
 	with := cmd.Flags().StringSlice("with", nil, "also require these `tools`: clang, for hunting in C, C++ and Rust; buildah, for Dockerfiles")
+	_ = cmd.RegisterFlagCompletionFunc("with", cobra.FixedCompletions([]string{"clang", "buildah"}, cobra.ShellCompDirectiveNoFileComp))
 	install := cmd.Flags().Bool("install", false, "install what is missing, saying first what will be run")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
 		d := doctor.Doctor{Manager: a.sandboxes(), Levels: a.levelsInUse(), Deep: *deep, Emit: a.emit()}
@@ -41,7 +42,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		}
 		checks := d.Examine(ctx)
 		if *install {
-			installed, err := doctor.Install(ctx, checks, a.In, a.Err)
+			installed, err := doctor.Install(ctx, checks, a.In, a.Err, a.emit())
 			if err != nil {
 				return err
 			}

@@ -67,7 +67,7 @@ func (a *app) showFleet(ctx context.Context, f *fleet.Fleet, format *choice) err
 		}
 		t.Table("", [][]report.Cell{
 			report.Row("Images", fmt.Sprint(s.Subjects[string(store.Image)])), report.Row("Repositories", fmt.Sprint(s.Subjects[string(store.Repository)])),
-			report.Row("Findings", counted(s.Findings, "critical", "high", "medium", "low", "unknown")), report.Row("Changes", counted(s.Changes, store.States()...)),
+			report.Row("Findings, by severity", counted(s.Findings, "critical", "high", "medium", "low", "unknown")), report.Row("Changes", counted(s.Changes, store.States()...)),
 			report.Row("Last cycle", moment(s.Cycle)), report.Row("Workers", fmt.Sprint(len(s.Workers))), report.Row("Cost today", report.Money(s.CostToday)),
 		})
 		section(t, "Waiting for a person", changeRows(s.Waiting))
@@ -192,7 +192,9 @@ func (a *app) showDryRun(ctx context.Context, f *fleet.Fleet, format *choice) er
 		Troubled []store.PublicSubject `json:"troubled"`
 	}{currentSchema, plans, s.Unmapped, s.Troubled}, func(t report.Terminal) {
 		t.Width = 0
-		listing(t, rows, "Nothing would be opened: no finding with a fix was seen.", "WOULD", "REPOSITORY", "ABOUT")
+		if listing(t, rows, "Nothing would be opened: no finding with a fix was seen.", "WOULD", "REPOSITORY", "ABOUT"); len(rows) > 0 {
+			t.Textf(report.Dim, "--format json has each description and diff.")
+		}
 		showProblems(t, s)
 	})
 }

@@ -109,7 +109,7 @@ func (p *progress) tick() {
 		fmt.Fprintf(p.terminal.Out, "%c %s", frames[int(elapsed/redrawInterval)%len(frames)], text.Shorten(line, max(width-3, 20)))
 		p.drawn = true
 	} else if elapsed > step.remindAfter {
-		step.remindAfter += min(4*step.remindAfter, time.Minute)
+		step.remindAfter += min(4*step.remindAfter, 30*time.Second)
 		p.terminal.Textf(report.Plain, "… %s", line)
 	}
 }

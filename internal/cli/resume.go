@@ -19,7 +19,7 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-const runHelp = "\n\nRUN is a run's directory or ID, or `last`."
+const runHelp = "\n\nRUN is a run's directory or ID, or `last` for the one that began last."
 
 // withRun claims a run for work.
 func (a *app) withRun(ctx context.Context, name string, work func(*run.Dir) error) error {

@@ -58,7 +58,7 @@ never merges. Its dashboard and ` + "`caulk fleet status`" + ` show how things s
 	}
 	f, format := addProcessFlags(cmd, "serve the dashboard, webhooks, health and metrics at this `HOST:PORT` (default: fleet.listen, or 127.0.0.1:8420)"), formatFlag(cmd)
 	once := cmd.Flags().Bool("once", false, "do one cycle, say how things stand, and end; it listens only with --listen")
-	dryRun := cmd.Flags().Bool("dry-run", false, "do one cycle on an empty database, and show what would be opened; write to no forge, and ask no model")
+	dryRun := cmd.Flags().Bool("dry-run", false, "do one cycle on an empty database, proofs included, and show what would be opened; write to no forge, and ask no model")
 	noWorker := cmd.Flags().Bool("no-worker", false, "leave all jobs to 'caulk worker' processes")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "no-worker")
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
@@ -102,7 +102,10 @@ func (a *app) workerCommand() *cobra.Command {
 func (a *app) runController(ctx context.Context, dir string, f *processFlags, duties fleet.Duties, dryRun bool, conclude func(*fleet.Controller) error) (err error) {
 	a.settings.Fleet.Jobs = cmp.Or(f.jobs, a.settings.Fleet.Jobs)
 	c := &fleet.Controller{Operator: a.settings, Machine: machine{a, f.advisories}, Work: a.dirs.FleetWork(), Log: f.logger(a.Err), DryRun: dryRun}
-	a.show = fleet.LogEvents(c.Log)
+	if dryRun {
+		c.Log = c.Log.With("dry_run", true)
+	}
+	a.show = fleet.LogEvents(c.Log, dryRun)
 	if c.Forges, err = connect.Open(ctx, a.settings.Forges); err != nil {
 		return err
 	}

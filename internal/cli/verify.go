@@ -24,11 +24,12 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify RUN",
 		Short: "Put a patch to the proof, or replay a run's own",
-		Long: `Climb a whole proof in fresh sandboxes, from the source that the run keeps. For a
-fix that is its own patch, or another. For a hunt it is anybody's patch for one
-bug: vet, build, reproduce, test, compare coverage, fuzz again and, with a model,
-set a fresh agent on it. For an incident in logs: vet, build, replay, test, and
-compare the answers to ordinary traffic.
+		Long: `Check a patch in fresh sandboxes, on the source that the run keeps.
+
+For a hunt, give your patch for one bug. caulk vets it, builds, reproduces, tests,
+compares coverage, fuzzes again and, with a model, sets a fresh agent on it. For an
+incident in logs it replays the requests, and compares the answers to ordinary
+traffic. For a fix it proves the run's own patch again, or the one that you give.
 
 The exit status is 0 only if the change is proven.` + runHelp,
 		Example: "  caulk verify last\n  git diff >fix.diff && caulk verify last --bug 3f2a --diff fix.diff",
@@ -37,7 +38,7 @@ The exit status is 0 only if the change is proven.` + runHelp,
 	f, length := addRunFlags(cmd).withModel(cmd), config.Duration(time.Minute)
 	diffFile := cmd.Flags().String("diff", "", "prove the change in this `file`")
 	bug := cmd.Flags().String("bug", "", "the `ID` of the bug or incident that it fixes, or the start of it")
-	cmd.Flags().Var(&length, "time", "how long to fuzz the patched code")
+	cmd.Flags().Var(&length, "time", "how long the last step fuzzes the patched code")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		diff, err := readIfNamed(*diffFile, tree.EditLimits.Bytes)
 		if err != nil {

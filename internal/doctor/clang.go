@@ -25,8 +25,10 @@ func (d Doctor) checkClang(ctx context.Context) Check {
 	}
 	version, err := d.findPlantedBug(ctx, level)
 	if err != nil {
-		check.Detail, _, _ = strings.Cut(strings.Replace(err.Error(), "\n", " ", 1), "\n")
-		return withInstall(check, systemPackages("clang llvm libclang-rt-dev binutils", "clang llvm compiler-rt binutils"))
+		check.Detail, _, _ = strings.Cut(err.Error(), "\n")
+		check = withInstall(check, systemPackages("clang llvm libclang-rt-dev binutils", "clang llvm compiler-rt binutils"))
+		check.Remedy = strings.Replace(check.Remedy, "--install`", "--install --with clang`", 1)
+		return check
 	}
 	check.OK, check.Detail = true, version+"; libFuzzer and ASan work at "+string(level)+" level"
 	return check

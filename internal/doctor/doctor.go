@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/version"
 	"os"
@@ -72,6 +73,8 @@ func (d Doctor) Examine(ctx context.Context) []Check {
 func checkGo(ctx context.Context) Check {
 	env, err := gotool.ReadEnv(ctx)
 	switch {
+	case errors.Is(err, gotool.ErrNoGo):
+		return Check{Name: "go", Optional: true, Detail: "not installed; only Go projects need it, and compiling gVisor", Remedy: "install Go 1.22 or newer from go.dev, and put it on PATH"}
 	case err != nil:
 		return Check{Name: "go", Detail: err.Error(), Remedy: "install Go 1.22 or newer from go.dev, put it on PATH, and see that `go env` works"}
 	case version.Compare("go"+env.Version, "go1.22") < 0:
@@ -114,7 +117,12 @@ func (d Doctor) checkLevel(ctx context.Context, level sandbox.Level) Check {
 		if check.Detail, check.Remedy, _ = strings.Cut(err.Error(), "; "); install != nil {
 			check = withInstall(check, install)
 		}
-		if level == sandbox.MicroVM {
+		if level == sandbox.GVisor {
+			check.Detail += "; only hunts and agents need it"
+			if install == nil && runtime.GOOS == "linux" && d.Manager.Driver(level) == sandbox.OCI {
+				check.Remedy = "put gVisor's runsc on PATH (see gvisor.dev), or install Go, with which `caulk doctor --install` compiles it"
+			}
+		} else if level == sandbox.MicroVM {
 			check.Remedy = strings.Replace(check.Remedy, "--install`", "--install --isolation microvm`", 1)
 		}
 		return check
@@ -168,7 +176,7 @@ func (d Doctor) exercise(ctx context.Context, level sandbox.Level) (memory strin
 	err = use(snapshot, line, func(box *sandbox.Sandbox) error {
 		memory = map[string]string{
 			driver.ByCgroup: "a cgroup limits memory", driver.ByMachine: "Docker runs inside",
-			driver.ByWatching: "memory is watched from the host, as there is no cgroup to write",
+			driver.ByWatching: "caulk measures memory to limit it",
 		}[box.MemoryEnforcement()]
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/text"
 )
 
@@ -17,14 +18,20 @@ const runscModule = "gvisor.dev/gvisor/runsc@v0.0.0-20260224225140-573d5e7127a8"
 
 type installStep struct {
 	env, args []string
+	// isSlow holds for a compilation, which goes last.
+	isSlow bool
 }
 
 func (s installStep) String() string {
 	return text.ShellCommand(append(slices.Clip(s.env), s.args...))
 }
 
+// buildRunsc returns nil without Go.
 func buildRunsc(dir string) []installStep {
-	return []installStep{{env: []string{"CGO_ENABLED=0", "GOBIN=" + dir}, args: []string{"go", "install", runscModule}}}
+	if _, err := exec.LookPath("go"); err != nil {
+		return nil
+	}
+	return []installStep{{env: []string{"CGO_ENABLED=0", "GOBIN=" + dir}, args: []string{"go", "install", runscModule}, isSlow: true}}
 }
 
 // systemPackage returns nil where caulk knows none of the package managers.
@@ -66,11 +73,18 @@ func withInstall(check Check, steps []installStep) Check {
 
 // Install mends the checks that it can, saying first what it will run, and
 // reports whether there were any.
-func Install(ctx context.Context, checks []Check, stdin io.Reader, output io.Writer) (bool, error) {
-	var steps []installStep
+func Install(ctx context.Context, checks []Check, stdin io.Reader, output io.Writer, emit run.Emit) (bool, error) {
+	var quick, slow []installStep
 	for _, check := range checks {
-		steps = append(steps, check.install...)
+		for _, step := range check.install {
+			if step.isSlow {
+				slow = append(slow, step)
+			} else if !slices.ContainsFunc(quick, func(other installStep) bool { return other.String() == step.String() }) {
+				quick = append(quick, step)
+			}
+		}
 	}
+	steps := append(quick, slow...)
 	if len(steps) == 0 {
 		return false, nil
 	}
@@ -78,12 +92,24 @@ func Install(ctx context.Context, checks []Check, stdin io.Reader, output io.Wri
 	for _, step := range steps {
 		fmt.Fprintln(output, " ", step)
 	}
+	scratch, err := os.MkdirTemp("", "caulk-install-") // go leaves its own behind when it is interrupted
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(scratch)
 	for _, step := range steps {
 		cmd := exec.CommandContext(ctx, step.args[0], step.args[1:]...)
-		cmd.Dir, cmd.Env = "/", append(os.Environ(), step.env...)
+		cmd.Dir, cmd.Env = "/", slices.Concat(os.Environ(), step.env, []string{"GOTMPDIR=" + scratch})
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, output, output
-		if err := cmd.Run(); err != nil {
-			return true, fmt.Errorf("`%s` failed: %w; run it by hand, or ask an administrator to", step, err)
+		work := func() (string, error) { return "", cmd.Run() }
+		if step.isSlow {
+			fmt.Fprintln(output, "Compiling gVisor takes a few minutes, once. Only hunts and agents need it, so you can scan and fix meanwhile.")
+			err = emit.Step("compile gVisor", work)
+		} else {
+			_, err = work()
+		}
+		if err != nil {
+			return true, fmt.Errorf("`%s` failed: %w; mend what it says, or have an administrator run it", step, err)
 		}
 	}
 	return true, nil

@@ -38,7 +38,7 @@ func (j *job) examineImages(ctx context.Context, source scan.Result) (scan.Resul
 			}
 		}
 		if all, images = all.With(image.Scan), append(images, image); image.Unbuilt != "" {
-			all.NotChecked = append(all.NotChecked, scan.NotChecked{Ecosystem: scan.Containers, Path: j.Scan.Relative(build.Dockerfile), Reason: whyUnbuilt(image)})
+			all.NotChecked = append(withoutGuesses(all.NotChecked, j.Scan.Relative(build.Dockerfile)), scan.NotChecked{Ecosystem: scan.Containers, Path: j.Scan.Relative(build.Dockerfile), Reason: whyUnbuilt(image)})
 		} else {
 			all.NotChecked = withoutGuesses(all.NotChecked, j.Scan.Relative(build.Dockerfile))
 		}

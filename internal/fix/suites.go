@@ -222,6 +222,7 @@ func (p *prover) prepare(ctx context.Context) error {
 	}
 	defer log.Close()
 	return p.emit.Step("compile, before the change", func() (string, error) {
+		p.emit.Send(run.Event{Kind: run.Progress, Message: "(from an empty cache, with Go's own packages)"})
 		return "", p.fixer.Prepare(ctx, p.base, p.coveredIn(p.baseInventory), p.Revision, p.snapshot(), log)
 	})
 }

@@ -165,7 +165,7 @@ func (c *Controller) prepare(ctx context.Context) (err error) {
 func (c *Controller) checkNames() error {
 	s := c.Settings
 	if len(s.Registries)+len(s.Organisations)+len(s.Repositories)+len(s.Hunts) == 0 {
-		return fault.Input("there is nothing to look after; name registries, organisations or repositories under fleet in the settings (see docs/fleet.md)")
+		return fault.Input("there is nothing to look after; name registries, organisations or repositories under fleet in %s, as docs/fleet.md shows", cmp.Or(c.Operator.File, "config.yaml in caulk's config directory, usually ~/.config/caulk"))
 	}
 	names := slices.Concat(s.Organisations, s.Repositories)
 	for _, rule := range s.Sources {

@@ -78,7 +78,7 @@ func (c *Controller) sourceOf(img store.Subject) (repository, mapping string) {
 		}
 		refusals = append(refusals, fmt.Sprintf("its %s names %s, which %s", clue.By, clue.Address, why))
 	}
-	return "", cmp.Or(text.List(refusals, 2), "nothing in it names its source") + "; set the label org.opencontainers.image.source, or add a rule to fleet.sources"
+	return "", cmp.Or(text.List(refusals, 2), "nothing in it names its source") + "; set the label org.opencontainers.image.source, add a rule to fleet.sources, or if it is not yours, list it under its registry's exclude"
 }
 
 func (c *Controller) isNamed(repository string) bool {

@@ -56,7 +56,7 @@ func waitOut(err error, created time.Time) error {
 // newTask gives a job the same directories whenever this machine takes it up.
 func (c *Controller) newTask(ctx context.Context, repository, key string) (task Task, remove func(), _ error) {
 	dir := filepath.Join(c.Work, key)
-	task = Task{Name: repository, Source: filepath.Join(dir, "source"), Run: filepath.Join(dir, "run"), Severity: c.severity, Show: LogEvents(c.Log.With("subject", repository))}
+	task = Task{Name: repository, Source: filepath.Join(dir, "source"), Run: filepath.Join(dir, "run"), Severity: c.severity, Show: LogEvents(c.Log.With("subject", repository), c.DryRun)}
 	lessons, err := c.Store.LessonsFor(ctx, repository)
 	for _, lesson := range lessons {
 		task.Lessons += lesson.Text + "\n"
@@ -180,12 +180,15 @@ func (c *Controller) remember(ctx context.Context, change store.Change, cause st
 	return c.Store.Remember(ctx, digest(e), e)
 }
 
-// LogEvents sends a run's events to a log. Only its warnings show by default.
-func LogEvents(log *slog.Logger) run.Emit {
+// LogEvents sends a run's events to a log. By default only its warnings show, and its steps if a person waits for them.
+func LogEvents(log *slog.Logger, isWatched bool) run.Emit {
 	return func(e run.Event) {
-		if e.Kind == run.Warning {
+		switch {
+		case e.Kind == run.Warning:
 			log.Warn(e.Message)
-		} else if e.Kind != run.Progress {
+		case e.Kind == run.Began && isWatched:
+			log.Info(string(e.Kind), "step", e.Step)
+		case e.Kind != run.Progress:
 			log.Debug(string(e.Kind), "step", e.Step, "status", e.Status, "message", e.Message)
 		}
 	}

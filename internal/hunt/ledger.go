@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -215,6 +216,8 @@ func (l *ledger) adopt(b *build, e *entry, s sighting) error {
 			return err
 		}
 	}
+	const shown = 48
+	e.Start = strconv.QuoteToASCII(string(s.input[:min(len(s.input), shown)]))
 	return errors.Join(l.dir.Write(e.Reproducer, s.input), l.dir.Write(e.Log, s.output), l.dir.Write(e.Regression, regression), l.save(e))
 }
 

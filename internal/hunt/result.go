@@ -126,7 +126,7 @@ func (l *ledger) choose(id string) (report.Bug, error) {
 		return matching[0], nil
 	}
 	if len(all) == 0 {
-		return report.Bug{}, fault.Input("the run has no bug; hunt for longer with `caulk resume %s --time 10m`", text.ShellWord(l.dir.Path))
+		return report.Bug{}, fault.Input("the hunt of %s has no bug; name another run from `caulk status`, or hunt for longer with `caulk resume %s --time 10m`", l.dir.Manifest.Target, text.ShellWord(l.dir.Path))
 	}
 	problem := "name one of the run's bugs with --bug:"
 	if len(matching) == 0 {

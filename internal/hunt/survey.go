@@ -2,10 +2,12 @@ package hunt
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
+	"github.com/caulk-project/caulk/internal/run"
 )
 
 const (
@@ -44,6 +46,7 @@ func (b *build) survey(ctx context.Context, harness string, inputs [][]byte) (su
 			}
 		}
 		inputs = inputs[len(trials):]
+		b.job.emit.Send(run.Event{Kind: run.Progress, Message: fmt.Sprintf("%d inputs left, %d crashed or hung,", len(inputs), len(s.fatal))})
 	}
 	if len(sound) > 0 {
 		s.Reach, err = languageOf(l.harness).Measure(l.box, b.target, l.harness, sound)

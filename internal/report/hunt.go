@@ -30,6 +30,8 @@ type Bug struct {
 	Reproducer string `json:"reproducer"`
 	Original   string `json:"original"`
 	Minimised  bool   `json:"minimised"`
+	// Start quotes the first bytes of the reproducer.
+	Start string `json:"reproducer_start,omitempty"`
 	// Inputs are further ones, which reach the bug in other ways.
 	Inputs []BugInput `json:"inputs,omitempty"`
 	// Log is the sanitizer's report, and Markdown caulk's.

@@ -57,8 +57,11 @@ func (b Bug) Document() []byte {
 	m.analysis(b.Analysis)
 	m.paragraphf("## Reproduce")
 	m.paragraphf("%s", strings.TrimSpace(text.Fenced(b.Command)))
-	m.paragraphf("The harness %s crashed %d of %d times in a fresh sandbox on %s. %s is the input as the fuzzer found it, and %s adds it to the project's tests.",
+	m.paragraphf("The harness %s failed %d of %d times in a fresh sandbox on %s. %s is the input as the fuzzer found it, and %s adds it to the project's tests.",
 		text.Code(b.Harness), b.Crashed, b.Tries, text.Code(path.Base(b.Reproducer)), text.Code(path.Base(b.Original)), text.Code(path.Base(b.Regression)))
+	if b.Start != "" {
+		m.paragraphf("The input starts with %s.", text.Code(b.Start))
+	}
 	if len(b.Kinds) > 1 {
 		m.paragraphf("It shows as: %s.", text.Markdown(strings.Join(b.Kinds, ", ")))
 	}

@@ -27,6 +27,9 @@ func (b Bug) Notes() []string {
 	if b.IsFlaky() {
 		notes = append(notes, fmt.Sprintf("crashed %d of %d times", b.Crashed, b.Tries))
 	}
+	if b.Kind == crash.KindTimeout {
+		notes = append(notes, "the loop may be in a caller; hangs slow a hunt, so fix this first")
+	}
 	if b.Known != "" {
 		notes = append(notes, "known: "+b.Known)
 	}

@@ -36,7 +36,7 @@ func (m *markdown) findings(findings []finding.Finding) {
 	var rows [][]string
 	for _, f := range slices.SortedStableFunc(slices.Values(findings), func(a, b finding.Finding) int { return int(b.Severity - a.Severity) }) {
 		rows = append(rows, []string{
-			text.Markdown(f.ID + " " + cveOf(f)), f.Severity.String(), text.Code(f.Package + " " + f.Version), text.Markdown(text.Shorten(f.Summary, 120)),
+			text.Markdown(strings.TrimSpace(f.ID + " " + cveOf(f))), f.Severity.String(), text.Code(f.Package + " " + f.Version), text.Markdown(text.Shorten(f.Summary, 120)),
 		})
 	}
 	m.table(rows, "Finding", "Severity", "Package", "Summary")
@@ -105,10 +105,10 @@ func (m *markdown) remaining(f Fix) {
 	}
 	var items []string
 	for _, file := range f.NotChecked {
-		items = append(items, fmt.Sprintf("%s was not checked: %s", text.Code(file.Path), text.Markdown(file.Reason)))
+		items = append(items, fmt.Sprintf("%s was not checked: %s", text.Code(file.Path), text.Markdown(strings.ReplaceAll(file.Reason, "`", "'"))))
 	}
 	for _, note := range f.remarks() {
-		items = append(items, text.Markdown(note))
+		items = append(items, text.Markdown(strings.ReplaceAll(note, "`", "'")))
 	}
 	if len(items) > 0 {
 		m.paragraphf("## Notes\n\n- %s", strings.Join(items[:min(len(items), mostRows)], "\n- "))
@@ -130,12 +130,12 @@ func (m *markdown) proof(p proof.Proof) {
 			m.paragraphf("Failed once after the change, then passed in a fresh sandbox: %s", text.Code(text.List(step.Tests.Flaky, 10)))
 		}
 	}
-	inputs := fmt.Sprintf("Built and tested with no network beyond downloads (%s). Source %s, diff %s", text.Markdown(ProofSetting(p)),
+	inputs := fmt.Sprintf("These steps had no network beyond downloads (%s). Source %s, diff %s", text.Markdown(ProofSetting(p)),
 		text.Code(text.ShortDigest(p.Inputs.Source)), text.Code(text.ShortDigest(p.Inputs.Diff)))
 	for _, snapshot := range p.Inputs.Advisories {
 		inputs += fmt.Sprintf(", %s advisories as of %s", text.Markdown(snapshot.Ecosystem), snapshot.AsOf.Format(time.DateOnly))
 	}
-	m.paragraphf("%s. `caulk verify` replays it from the run directory.", inputs)
+	m.paragraphf("%s. `caulk verify` replays them, for whoever has the run.", inputs)
 }
 
 func (m *markdown) review(f Fix) {

@@ -9,6 +9,7 @@ import (
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // An old Go, or an old package of a distribution, has a hundred findings and one remedy.
@@ -127,13 +128,13 @@ func (t Terminal) place(findings []finding.Finding, all bool) {
 	if hidden > 0 {
 		t.Line("  ", Cell{Dim, fmt.Sprintf("and %d more; --all lists them", hidden)})
 	}
-	for _, f := range findings {
-		if trace := f.Trace; len(trace) > 0 {
-			if len(trace) > 4 {
-				trace = []string{trace[0], trace[1], "…", trace[len(trace)-1]}
-			}
-			t.Line("  ", Cell{Dim, f.ID + ": " + strings.Join(trace, " → ")})
+	traced := finding.Select(findings, func(f finding.Finding) bool { return len(f.Trace) > 0 })
+	for _, group := range groupBy(traced, func(a, b finding.Finding) int { return slices.Compare(a.Trace, b.Trace) }) {
+		trace := group[0].Trace
+		if len(trace) > 4 {
+			trace = []string{trace[0], trace[1], "…", trace[len(trace)-1]}
 		}
+		t.Line("  ", Cell{Dim, text.List(finding.IDs(group), 2) + ": " + strings.Join(trace, " → ")})
 	}
 }
 

@@ -24,6 +24,9 @@ func (t Terminal) scanTotals(result scan.Result) {
 	isDocument := sbom.IsFormat(first.Tool)
 	fixable := finding.Select(result.Findings, func(f finding.Finding) bool { return f.FixedIn != "" })
 	count := fmt.Sprintf("%s, %d with a fixed version.", text.Count(len(result.Findings), "finding"), len(fixable))
+	if called := finding.Select(result.Findings, func(f finding.Finding) bool { return f.Reachability == finding.Called }); len(called) > 0 {
+		count += fmt.Sprintf(" Your code calls %d.", len(called))
+	}
 	switch {
 	case len(fixable) > 0 && result.Image != nil:
 		t.Textf(Bold, "%s", count)

@@ -156,7 +156,7 @@ func displayName(pkg string) string {
 
 func cveOf(f finding.Finding) string {
 	for _, alias := range f.Aliases {
-		if strings.HasPrefix(alias, "CVE-") {
+		if strings.HasPrefix(alias, "CVE-") && !strings.HasSuffix(f.ID, alias) {
 			return alias
 		}
 	}

@@ -2,7 +2,9 @@ package run
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -74,7 +76,9 @@ func (emit Emit) Begin(step string) (end func(status, message string)) {
 func (emit Emit) Step(step string, work func() (string, error)) error {
 	end := emit.Begin(step)
 	message, err := work()
-	if err != nil {
+	if errors.Is(err, context.Canceled) || errors.Is(err, ErrStopped) {
+		end("skipped", "interrupted")
+	} else if err != nil {
 		end("failed", "")
 	} else {
 		end("passed", message)

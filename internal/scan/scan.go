@@ -11,6 +11,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
+	"github.com/caulk-project/caulk/internal/dockerfile"
 	"github.com/caulk-project/caulk/internal/finding"
 	"github.com/caulk-project/caulk/internal/scan/gomod"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
@@ -161,6 +162,9 @@ func (s Scanner) Scan(ctx context.Context, files tree.Tree) (Result, error) {
 		}
 		found = append(found, more...)
 	}
+	if len(result.Projects) == 0 {
+		result.NotChecked = append(result.NotChecked, s.dockerfiles(files)...)
+	}
 	s.setAside(mergeProjects(found), &result)
 	return result, ctx.Err()
 }
@@ -184,7 +188,7 @@ func (s Scanner) openFor(ctx context.Context, ecosystem string, files []string, 
 func (r *Result) addSnapshot(snapshot advisory.Snapshot) {
 	r.Advisories = append(r.Advisories, snapshot)
 	if snapshot.Stale {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the %s advisories are stale: the newest is from %s; `caulk db update` looks for newer ones",
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the %s advisories are stale: the newest is from %s; if `caulk db update` finds no newer, their source lags",
 			snapshot.Ecosystem, snapshot.AsOf.Format(time.DateOnly)))
 	}
 	if snapshot.Unreadable > 0 {
@@ -201,6 +205,16 @@ func (s Scanner) unsupported(files tree.Tree) []NotChecked {
 	for _, name := range files.Paths() {
 		if ecosystem := manifests[path.Base(name)]; ecosystem != "" && tree.Within(name, s.Scope) && !manifest.IsSample(name, s.Scope) {
 			found = append(found, NotChecked{ecosystem, s.Relative(name), unsupportedReason})
+		}
+	}
+	return found
+}
+
+// dockerfiles keeps a directory that has nothing else from seeming clean.
+func (s Scanner) dockerfiles(files tree.Tree) (found []NotChecked) {
+	for _, name := range files.Paths() {
+		if dockerfile.IsName(path.Base(name)) && tree.Within(name, s.Scope) && !manifest.IsSample(name, s.Scope) {
+			found = append(found, NotChecked{Containers, s.Relative(name), "only its image shows what it installs; scan that, or have `caulk fix` build it"})
 		}
 	}
 	return found

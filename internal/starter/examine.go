@@ -2,6 +2,7 @@ package starter
 
 import (
 	"fmt"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -70,8 +71,19 @@ func examine(project *source.Project, request Request) (*findings, error) {
 			return nil, fault.Input("--build-system %s: the project has no such build; choose from %s", request.System, strings.Join(systemsOf(f.builds), ", "))
 		}
 		f.builds[0], f.builds[chosen] = f.builds[chosen], f.builds[0]
+	} else if usable := slices.IndexFunc(f.builds, func(b recipe.Build) bool { return lacks(b) == "" }); usable > 0 && f.builds[usable].System != recipe.None && !isNative(f.builds[usable]) {
+		f.builds[0], f.builds[usable] = f.builds[usable], f.builds[0]
 	}
 	return f, nil
+}
+
+// lacks returns the program that a build needs and this machine has not, or "".
+func lacks(b recipe.Build) string {
+	program := map[recipe.System]string{recipe.CMake: "cmake", recipe.Meson: "meson", recipe.Autotools: "make", recipe.Make: "make"}[b.System]
+	if _, err := exec.LookPath(program); err == nil {
+		return ""
+	}
+	return program
 }
 
 func (f *findings) examineC() {
@@ -127,6 +139,9 @@ func (f *findings) result(added source.Harness) Result {
 	}
 	if len(result.Harnesses) == 0 {
 		result.Candidates = candidates(f.functions)
+	}
+	if program := lacks(f.builds[0]); program != "" {
+		result.Notes = append(result.Notes, fmt.Sprintf("the build needs %s; install it, or list it under packages in caulk.yaml", program))
 	}
 	if unread := f.project.Unread(); len(unread) > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("too large to read, or unreadable: %s", text.List(unread, 3)))

@@ -96,7 +96,7 @@ func tone(state any) string {
 func meaning(state store.State) string {
 	return map[store.State]string{
 		store.Queued: "It waits for room under the caps.", store.Fixing: "Its fix is being made and proven.", store.Held: "Nothing is pushed until a person approves this diff.",
-		store.Ready: "It is about to be pushed.", store.Watching: "CI is running on its pull request.", store.Repairing: "CI has failed, and an agent is working on that.",
+		store.Ready: "It is about to be pushed.", store.Watching: "Its pull request is open, and caulk waits for checks to appear and end.", store.Repairing: "CI has failed, and an agent is working on that.",
 		store.Green: "CI is green. Review and merge the pull request.", store.RedOnBase: "CI fails on the base branch too. Mend it there first.",
 		store.NoChecks: "The repository ran no checks. Review the pull request by its proof.", store.TimedOut: "CI has not come to an end.", store.NeedsPerson: "caulk can take it no further.",
 		store.Unfixed: "No fix was proven. It is tried again later.", store.Duplicate: "Another open pull request has the fix.", store.Refused: "It stays so until its findings change.",

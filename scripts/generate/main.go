@@ -10,9 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+	"github.com/spf13/pflag"
 
 	"github.com/caulk-project/caulk/internal/cli"
 	"github.com/caulk-project/caulk/internal/config"
@@ -68,5 +71,25 @@ func writeDocs() error {
 func writeManuals(dir string) error {
 	root := cli.Commands()
 	root.DisableAutoGenTag = true
+	root.Long += "\n\nThe guides are in /usr/share/doc/caulk/docs. The commands are:\n"
+	for _, cmd := range root.Commands() {
+		root.Long += fmt.Sprintf("\n- **%s**: %s", cmd.Name(), cmd.Short)
+	}
+	spellOut(root)
 	return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "caulk", Manual: "caulk manual"}, dir)
+}
+
+// spellOut makes up for manual pages, which show a flag's default where help shows what it takes.
+func spellOut(cmd *cobra.Command) {
+	cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		if takes, usage := pflag.UnquoteUsage(flag); takes != "" {
+			if flag.Usage = usage; !strings.Contains(usage, "default") && !slices.Contains([]string{"", "0", "[]"}, flag.DefValue) {
+				flag.Usage += " (default " + flag.DefValue + ")"
+			}
+			flag.DefValue = takes
+		}
+	})
+	for _, inner := range cmd.Commands() {
+		spellOut(inner)
+	}
 }
