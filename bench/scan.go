@@ -36,20 +36,21 @@ func (b *bench) scan() error {
 		return err
 	}
 	env := []string{"CAULK_HOME=" + filepath.Join(b.scratch, "scan"), peerEnv}
+	ours := []string{b.caulk, "scan", b.repository, "--advisories", b.advisories, "--format", "json"}
+	peer := []string{"osv-scanner", "scan", "source", "--offline", "--no-call-analysis", "go", "--format", "json", "--recursive", "--no-ignore", b.repository}
 	medians, err := race(2, 15,
-		func() (sample, error) {
-			return execute(b.repository, env, true, b.caulk, "scan", ".", "--advisories", b.advisories, "--format", "json")
-		},
-		func() (sample, error) {
-			return execute(b.repository, env, true, "osv-scanner", "scan", "source", "--offline", "--no-call-analysis", "go", "--format", "json", "--recursive", "--no-ignore", ".")
-		})
+		func() (sample, error) { return execute(b.repository, env, true, ours...) },
+		func() (sample, error) { return execute(b.repository, env, true, peer...) })
 	if err != nil {
 		return err
 	}
-	ours, peer := medians[0], medians[1]
-	printTimes("warm scan, against osv-scanner", ours, peer, atMost(0.2))
-	printPeaks("its peak memory", ours.peakKiB, peer.peakKiB, atMost(1))
-	return compareFindings(ours.stdout, peer.stdout)
+	printTimes("warm scan, against osv-scanner", medians[0], medians[1], atMost(0.2))
+	peaks, err := race(0, 3, func() (sample, error) { return peakOf(env, ours...) }, func() (sample, error) { return peakOf(env, peer...) })
+	if err != nil {
+		return err
+	}
+	printPeaks("its peak memory", peaks[0].peakKiB, peaks[1].peakKiB, atMost(1))
+	return compareFindings(medians[0].stdout, medians[1].stdout)
 }
 
 type peerReport struct {

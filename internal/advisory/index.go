@@ -62,7 +62,7 @@ type Index struct {
 	db        *bolt.DB
 	mu        sync.Mutex
 	releases  []string
-	histories map[Package]History
+	histories map[Package]func() (History, error)
 }
 
 func openDB(path string) (*bolt.DB, indexHeader, error) {
@@ -143,13 +143,19 @@ func (x *Index) Covers(release string) bool {
 
 // HistoryIn is History for a release such as "Debian:12".
 func (x *Index) HistoryIn(release, name string) (History, error) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
 	pkg := Package{Ecosystem: release, Name: name}
-	if history, ok := x.histories[pkg]; ok {
-		return history, nil
+	x.mu.Lock()
+	history, known := x.histories[pkg]
+	if !known {
+		history = sync.OnceValues(func() (History, error) { return x.readHistory(pkg) })
+		x.histories[pkg] = history
 	}
-	records, err := x.lookup(packagePrefix + NormalName(release, name))
+	x.mu.Unlock()
+	return history()
+}
+
+func (x *Index) readHistory(pkg Package) (History, error) {
+	records, err := x.lookup(packagePrefix + NormalName(pkg.Ecosystem, pkg.Name))
 	if err != nil {
 		return History{}, err
 	}
@@ -159,7 +165,6 @@ func (x *Index) HistoryIn(release, name string) (History, error) {
 			return History{}, err
 		}
 	}
-	x.histories[pkg] = history
 	return history, nil
 }
 

@@ -104,7 +104,7 @@ func (l *Library) indexOf(ctx context.Context, archive *os.File, path, ecosystem
 	for range 3 { // another process may replace the index between building and opening
 		if db, header, err := openDB(indexPath); err == nil {
 			if header.Format == indexFormat && header.Stamp == stamp {
-				return &Index{Snapshot: header.Snapshot, archive: archive, db: db, releases: header.Releases, histories: map[Package]History{}}, nil
+				return &Index{Snapshot: header.Snapshot, archive: archive, db: db, releases: header.Releases, histories: map[Package]func() (History, error){}}, nil
 			}
 			_ = db.Close()
 		}

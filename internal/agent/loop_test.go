@@ -56,7 +56,7 @@ func TestResumingPaysForNoFinishedTurn(t *testing.T) {
 - say: It went well.`
 		job := Job[role.Change]{ID: "patcher", Brief: "Mend it.", Tools: idleTools()}
 		whole := scripted(t, provider, strings.ReplaceAll(turns, "fuzz", "prove"))
-		_, err := Run(t.Context(), whole.team(""), role.Patcher, job)
+		_, err := Run(t.Context(), whole.team(""), role.Patcher(), job)
 		whole.check(err)
 		transcript := whole.transcriptOf(job.ID)
 		for cut := range len(transcript) {
@@ -69,7 +69,7 @@ func TestResumingPaysForNoFinishedTurn(t *testing.T) {
 			r.check(os.WriteFile(file, []byte(transcript[:cut]), 0o600))
 			kept, err := ReadTranscript(file)
 			r.check(err)
-			o, err := Run(t.Context(), r.team(""), role.Patcher, job)
+			o, err := Run(t.Context(), r.team(""), role.Patcher(), job)
 			r.check(err)
 			if paid := len(r.Requests()) + int(spentIn(kept).Turns); paid != 4 || o.End != Submitted || len(o.Results) != 1 || o.Spent.ToolCalls != 3 || o.Retrospective != "It went well." {
 				t.Errorf("cut after %d entries: %d turns paid, %+v", len(kept), paid, o)
@@ -143,7 +143,7 @@ func TestJudgesGetNoTools(t *testing.T) {
 	r := scripted(t, model.Anthropic, `
 - {say: "It is {new}.", calls: [{tool: shell, input: {command: id}}]}
 - {expect: does not fit, say: 'Like {"a": 1}: {"reason": "a {b}", "verdict": "new", "retrospective": "Easy."} So.'}`)
-	o, err := Run(t.Context(), r.team(""), role.Judge, Job[role.Ruling]{ID: "judge", Brief: "Judge."})
+	o, err := Run(t.Context(), r.team(""), role.Judge(), Job[role.Ruling]{ID: "judge", Brief: "Judge."})
 	if ruling, _ := o.Result(); err != nil || ruling.Reason != "a {b}" || o.Retrospective != "Easy." || o.Spent.ToolCalls != 0 {
 		t.Errorf("%+v, %v", o, err)
 	}

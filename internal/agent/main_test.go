@@ -114,7 +114,7 @@ func idleTools() (tools []Tool) {
 }
 
 func (r *rig) find(team *Team, id string) Outcome[role.Find] {
-	outcome, err := Run(r.Context(), team, role.Finder, Job[role.Find]{ID: id, Brief: "The task of " + id, Tools: idleTools()})
+	outcome, err := Run(r.Context(), team, role.Finder(), Job[role.Find]{ID: id, Brief: "The task of " + id, Tools: idleTools()})
 	if err != nil {
 		r.Error(err)
 	}
@@ -141,7 +141,7 @@ func (r *rig) patch(ctx context.Context, team *Team, files map[string]string) (o
 	}
 	source, err := tree.Tree{}.With(edits)
 	r.check(err)
-	outcome, err = Run(ctx, team, role.Patcher, Job[role.Change]{
+	outcome, err = Run(ctx, team, role.Patcher(), Job[role.Change]{
 		ID: "patcher", Brief: "Mend it.", Tools: idleTools(),
 		Place: func(context.Context) (Place, error) {
 			return Place{Spec: sandbox.Spec{Name: "app"}, Files: source, Edits: edits}, nil

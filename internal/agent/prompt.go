@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent/role"
@@ -10,11 +9,11 @@ import (
 	"github.com/caulk-project/caulk/internal/text"
 )
 
-var dataTag = regexp.MustCompile(`(?i)<(/?\s*data)\b`)
+var dataTag = text.Pattern(`(?i)<(/?\s*data)\b`)
 
 // Quote marks outside text as data, in a way that the text cannot undo.
 func Quote(name, outside string) string {
-	return fmt.Sprintf("<data name=%q>\n%s\n</data>", name, dataTag.ReplaceAllString(strings.TrimRight(outside, "\n"), "&lt;$1"))
+	return fmt.Sprintf("<data name=%q>\n%s\n</data>", name, dataTag().ReplaceAllString(strings.TrimRight(outside, "\n"), "&lt;$1"))
 }
 
 // prompt is the same for all agents of one role in a run, so that they share the provider's cache.

@@ -2,10 +2,10 @@ package agent
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Redact removes the operator's keys, and all that looks like a credential.
@@ -37,13 +37,13 @@ func (s *Session) forTheRecord(e Entry) Entry {
 	return e
 }
 
-var jsonString = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
+var jsonString = text.Pattern(`"(?:\\.|[^"\\])*"`)
 
 func rewriteStrings(input string, rewrite func(string) string) string {
 	if !json.Valid([]byte(input)) {
 		return rewrite(input)
 	}
-	return jsonString.ReplaceAllStringFunc(input, func(literal string) string {
+	return jsonString().ReplaceAllStringFunc(input, func(literal string) string {
 		var value string
 		if json.Unmarshal([]byte(literal), &value) != nil || rewrite(value) == value {
 			return literal

@@ -8,9 +8,10 @@ import (
 	"go/types"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // strength is what a declaration in a Go test file does, without the names and
@@ -58,7 +59,7 @@ func strengths(source []byte) map[string]*strength {
 			g := gauge(fn.Name.Name)
 			ast.Walk(g, fn.Body)
 			for _, comment := range file.Comments { // an example's expected output
-				if comment.Pos() > fn.Pos() && comment.End() < fn.End() && exampleOutput.MatchString(comment.Text()) {
+				if comment.Pos() > fn.Pos() && comment.End() < fn.End() && exampleOutput().MatchString(comment.Text()) {
 					g.control = append(g.control, comment.Text())
 				}
 			}
@@ -69,14 +70,14 @@ func strengths(source []byte) map[string]*strength {
 	return all
 }
 
-var majorSuffix = regexp.MustCompile(`[/.]v\d+$`)
+var majorSuffix = text.Pattern(`[/.]v\d+$`)
 
 // importsOf tells by a package's name whether it is of the standard library.
 func importsOf(file *ast.File) map[string]bool {
 	standard := map[string]bool{}
 	for _, spec := range file.Imports {
 		full := strings.Trim(spec.Path.Value, "`\"")
-		name := path.Base(majorSuffix.ReplaceAllString(full, ""))
+		name := path.Base(majorSuffix().ReplaceAllString(full, ""))
 		if spec.Name != nil {
 			name = spec.Name.Name
 		}
@@ -87,12 +88,12 @@ func importsOf(file *ast.File) map[string]bool {
 }
 
 var (
-	exampleOutput = regexp.MustCompile(`(?i)^(unordered )?output:`)
+	exampleOutput = text.Pattern(`(?i)^(unordered )?output:`)
 	// The methods of testing.T, and those of the usual libraries of assertions.
-	checkCall    = regexp.MustCompile(`^(assert|require|is|qt|cmp)\.|^(Expect|panic|recover|os\.Exit|runtime\.Goexit)\b|^(t|tt|tb|b|f)\.(Error|Fail|Fatal|Log|Run|Fuzz)|\.(Fatalf?|Errorf|FailNow|Assert|Check|NoError|(Not)?(Equal|Nil|Contains)|True|False)$`)
-	errorCheck   = regexp.MustCompile(`\.NoError$`)
-	failCall     = regexp.MustCompile(`^\w+\.(Fatal|Error)f?\(|^panic\(`)
-	builtinValue = regexp.MustCompile(`^(\[|map\[|(len|cap|string|byte|rune|u?int\d*|float\d+)$)`)
+	checkCall    = text.Pattern(`^(assert|require|is|qt|cmp)\.|^(Expect|panic|recover|os\.Exit|runtime\.Goexit)\b|^(t|tt|tb|b|f)\.(Error|Fail|Fatal|Log|Run|Fuzz)|\.(Fatalf?|Errorf|FailNow|Assert|Check|NoError|(Not)?(Equal|Nil|Contains)|True|False)$`)
+	errorCheck   = text.Pattern(`\.NoError$`)
+	failCall     = text.Pattern(`^\w+\.(Fatal|Error)f?\(|^panic\(`)
+	builtinValue = text.Pattern(`^(\[|map\[|(len|cap|string|byte|rune|u?int\d*|float\d+)$)`)
 )
 
 // gauge takes the measure of one declaration.
@@ -181,12 +182,12 @@ func (g gauge) visitCall(call *ast.CallExpr) {
 	callee, arguments := types.ExprString(call.Fun), g
 	pkg, _, _ := strings.Cut(callee, ".")
 	switch {
-	case errorCheck.MatchString(callee):
+	case errorCheck().MatchString(callee):
 		g.note("a check of an error")
-	case checkCall.MatchString(callee):
+	case checkCall().MatchString(callee):
 		g.steer(callee[strings.LastIndex(callee, ".")+1:])
 		arguments.checking = !strings.Contains(callee, ".Fatal") && !strings.Contains(callee, "t.Error") // those only word a failure
-	case g.imported[pkg] || builtinValue.MatchString(callee):
+	case g.imported[pkg] || builtinValue().MatchString(callee):
 		ast.Walk(g, call.Fun)
 	default:
 		g.note("a call")
@@ -207,5 +208,5 @@ func isErrorCheck(s *ast.IfStmt) bool {
 		return false
 	}
 	only, isCall := s.Body.List[0].(*ast.ExprStmt)
-	return isCall && failCall.MatchString(types.ExprString(only.X))
+	return isCall && failCall().MatchString(types.ExprString(only.X))
 }

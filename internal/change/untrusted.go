@@ -3,11 +3,11 @@ package change
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // checkPaths say how a project is checked, or which findings are set aside. A
@@ -19,7 +19,7 @@ var checkPaths = []string{
 	"**/{*.config,*.conf,.*rc,gulpfile,gruntfile,.pnpmfile,.pnp}.{js,cjs,mjs,ts,mts,cts}", "**/.{yarn,mvn}/**", "**/{setup,conftest,noxfile,sitecustomize}.py",
 }
 
-var silencing = regexp.MustCompile(`//\s*nolint\b|//\s*lint:(file-)?ignore|#nosec|//\s*revive:disable|\bNOLINT|#!?\[(allow|ignore)\b|Code generated .* DO NOT EDIT|\btesting\.Testing\b|eslint-disable|biome-ignore|@ts-(ignore|nocheck|expect-error)|#\s*(noqa|nosec|type:\s*ignore|pylint:\s*disable)|@SuppressWarnings|//go:generate\b|//\s*(go:|\+)build\b.*`)
+var silencing = text.Pattern(`//\s*nolint\b|//\s*lint:(file-)?ignore|#nosec|//\s*revive:disable|\bNOLINT|#!?\[(allow|ignore)\b|Code generated .* DO NOT EDIT|\btesting\.Testing\b|eslint-disable|biome-ignore|@ts-(ignore|nocheck|expect-error)|#\s*(noqa|nosec|type:\s*ignore|pylint:\s*disable)|@SuppressWarnings|//go:generate\b|//\s*(go:|\+)build\b.*`)
 
 // cutsCorners returns why an edit that a person might make for a good reason is not a model's to make, or "".
 func cutsCorners(e edit) string {
@@ -27,7 +27,7 @@ func cutsCorners(e edit) string {
 	if matchesAny(checkPaths, name) {
 		return "a model may not change how the project is built or checked"
 	}
-	for _, word := range silencing.FindAll(e.after, 1000) {
+	for _, word := range silencing().FindAll(e.after, 1000) {
 		if bytes.Count(e.after, word) > bytes.Count(e.before, word) {
 			return "it adds " + strconv.Quote(string(word)) + ", which keeps code from being checked, or runs it elsewhere"
 		}
@@ -39,7 +39,7 @@ func cutsCorners(e edit) string {
 		return ""
 	case strings.HasSuffix(name, "_test.go") || path.Ext(name) == ".go" && isTestMaterial(name):
 		return weakenedGoTest(e)
-	case isTestMaterial(name) || testFileName.MatchString(path.Base(name)):
+	case isTestMaterial(name) || testFileName().MatchString(path.Base(name)):
 		return "a model may not change a test's file or data; new tests go in a new file"
 	case path.Ext(name) == ".rs" && !bytes.HasSuffix(e.after, inlineRustTests(e.before)):
 		return "a model may not change the tests at the end of the file"
@@ -47,13 +47,13 @@ func cutsCorners(e edit) string {
 	return ""
 }
 
-var testFileName = regexp.MustCompile(`^tests?[._-]|[._-]tests?\.`)
+var testFileName = text.Pattern(`^tests?[._-]|[._-]tests?\.`)
 
 func inlineRustTests(source []byte) []byte {
-	if at := rustTestModule.FindIndex(source); at != nil {
+	if at := rustTestModule().FindIndex(source); at != nil {
 		return source[at[0]:]
 	}
 	return nil
 }
 
-var rustTestModule = regexp.MustCompile(`#\[cfg\(test\)\]\s*mod \w+\s*\{`)
+var rustTestModule = text.Pattern(`#\[cfg\(test\)\]\s*mod \w+\s*\{`)

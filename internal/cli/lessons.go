@@ -64,7 +64,7 @@ instructions. None takes effect before you accept it.`
 
 // teacher returns nil without a model.
 func (a *app) teacher(ctx context.Context, f *modelFlags) (fleet.Teacher, error) {
-	agency, err := a.agency(ctx, f, &agent.Choice{}, []role.Definition{role.Teacher.Definition})
+	agency, err := a.agency(ctx, f, &agent.Choice{}, []role.Definition{role.Teacher().Definition})
 	if err != nil || !agency.HasModel() {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (a *app) teacher(ctx context.Context, f *modelFlags) (fleet.Teacher, error)
 			return outcome, err
 		}
 		defer dir.Release()
-		return agent.Run(ctx, agency.Team(agent.Site{Dir: dir, Emit: a.emit()}), role.Teacher, agent.Job[role.Lessons]{ID: "teacher", Brief: brief})
+		return agent.Run(ctx, agency.Team(agent.Site{Dir: dir, Emit: a.emit()}), role.Teacher(), agent.Job[role.Lessons]{ID: "teacher", Brief: brief})
 	}, nil
 }
 

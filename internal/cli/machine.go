@@ -108,7 +108,7 @@ func (m machine) Fix(ctx context.Context, task fleet.Task) (result report.Fix, e
 }
 
 func (m machine) RepairCI(ctx context.Context, task fleet.Task, breakage fix.Breakage) (repair fix.CIRepair, _ error) {
-	err := m.reopen(ctx, task, []role.Definition{role.CIRepairer.Definition}, func(pipeline fix.Pipeline, dir *run.Dir, request fix.Request) (err error) {
+	err := m.reopen(ctx, task, []role.Definition{role.CIRepairer().Definition}, func(pipeline fix.Pipeline, dir *run.Dir, request fix.Request) (err error) {
 		if !pipeline.Agency.HasModel() {
 			return fleet.ErrNoModel
 		}

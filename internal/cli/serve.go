@@ -146,7 +146,7 @@ func (a *app) checkWorker(ctx context.Context, dryRun bool) error {
 		_, err = a.sandboxes().FindEngine(level)
 	}
 	if err == nil && !dryRun {
-		_, err = a.agency(ctx, nil, &agent.Choice{MaxCost: a.settings.Fleet.Caps.DailyCost}, append(fix.Roles(), role.CIRepairer.Definition))
+		_, err = a.agency(ctx, nil, &agent.Choice{MaxCost: a.settings.Fleet.Caps.DailyCost}, append(fix.Roles(), role.CIRepairer().Definition))
 	}
 	return err
 }

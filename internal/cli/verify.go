@@ -101,7 +101,7 @@ func (a *app) prove(ctx context.Context, dir *run.Dir, claim proof.Claim, f *run
 			return report.Verified{}, err
 		}
 		request.Agents = request.Agents.ForLater()
-		pipeline, err := a.huntPipeline(ctx, f, &request, []role.Definition{role.Challenger.Definition})
+		pipeline, err := a.huntPipeline(ctx, f, &request, []role.Definition{role.Challenger().Definition})
 		if err != nil {
 			return report.Verified{}, err
 		}

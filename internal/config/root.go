@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -62,12 +61,12 @@ func (r Root) IsBuilt() bool { return r.Built.Dockerfile != "" }
 func (r Root) IsHost() bool { return r.Image == "" && len(r.Packages) == 0 && !r.IsBuilt() }
 
 // packageName matches no option, pattern, path or request to remove a package.
-var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
+var packageName = text.Pattern(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
 
 // CheckPackages makes sure that each name is that of a Debian package.
 func CheckPackages(names []string) error {
 	for _, name := range names {
-		if !packageName.MatchString(name) {
+		if !packageName().MatchString(name) {
 			return fault.Input("packages: %q is not the name of a Debian package; write names such as zlib1g-dev", text.Shorten(name, 80))
 		}
 	}

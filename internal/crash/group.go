@@ -3,20 +3,21 @@ package crash
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-var closureSuffix = regexp.MustCompile(`(\.func\d+|\.gowrap\d+|\.deferwrap\d+|-range\d+|\.\d+)+$`)
+var closureSuffix = text.Pattern(`(\.func\d+|\.gowrap\d+|\.deferwrap\d+|-range\d+|\.\d+)+$`)
 
 // Stable is a function's name without the numbers of its closures, which shift as code is edited.
 func Stable(function string) string {
 	if function == "" || function[len(function)-1] > '9' {
 		return function
 	}
-	return closureSuffix.ReplaceAllString(function, "")
+	return closureSuffix().ReplaceAllString(function, "")
 }
 
 func (c Crash) keyOf(f Frame) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/finding"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Code tells a target's own frames from others. The zero value guesses.
@@ -203,17 +204,17 @@ func recurring(frames []Frame, otherwise Frame) Frame {
 }
 
 var (
-	allocatorName = regexp.MustCompile(`(?i)(malloc|calloc|realloc|zalloc|strn?dup|memdup)\d*$`)
-	abortName     = regexp.MustCompile(`(?i)(^|[._:])x?(die|fatal|fatalf|fatal_error|panicf?|must|assertf?|assert_fail(ed)?|abort)$`)
-	fixedWords    = regexp.MustCompile(`^[\pL _.:-]*`)
+	allocatorName = text.Pattern(`(?i)(malloc|calloc|realloc|zalloc|strn?dup|memdup)\d*$`)
+	abortName     = text.Pattern(`(?i)(^|[._:])x?(die|fatal|fatalf|fatal_error|panicf?|must|assertf?|assert_fail(ed)?|abort)$`)
+	fixedWords    = text.Pattern(`^[\pL _.:-]*`)
 )
 
 func (c Crash) variant(site Frame) string {
 	if c.Kind == KindTestFailure || site.Function == "" && c.Tool == Rust {
-		words, _, _ := strings.Cut(fixedWords.FindString(c.Message), ":")
+		words, _, _ := strings.Cut(fixedWords().FindString(c.Message), ":")
 		return strings.TrimSpace(words)
 	}
-	helper := map[string]*regexp.Regexp{causeLeak: allocatorName, causeMemoryUse: allocatorName, causeAbort: abortName}[c.Cause]
+	helper := map[string]*regexp.Regexp{causeLeak: allocatorName(), causeMemoryUse: allocatorName(), causeAbort: abortName()}[c.Cause]
 	if helper == nil || !helper.MatchString(site.Function) {
 		return ""
 	}

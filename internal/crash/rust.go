@@ -1,9 +1,10 @@
 package crash
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 var rustPhrases = []phrase{
@@ -56,14 +57,14 @@ func (r *rustReader) read(line string) bool {
 	case strings.HasSuffix(line, "stack backtrace:"):
 		r.awaited = 0
 	case r.Message == "" && r.awaited < 0:
-		r.Message = message(leadingTime.ReplaceAllString(line, ""))
+		r.Message = message(leadingTime().ReplaceAllString(line, ""))
 	default:
 		return r.awaited >= 0 && r.readBacktrace(line)
 	}
 	return true
 }
 
-var leadingTime = regexp.MustCompile(`^.{0,80}?\d\d:\d\d:\d\d[\d.,:+Z]*\]? `)
+var leadingTime = text.Pattern(`^.{0,80}?\d\d:\d\d:\d\d[\d.,:+Z]*\]? `)
 
 func (r *rustReader) readBacktrace(line string) bool {
 	if name, found := after(line, " "+strconv.Itoa(r.awaited)+": "); found {
@@ -102,7 +103,7 @@ func hasRustHash(name string) bool {
 var (
 	rustEscapes = strings.NewReplacer("_$LT$", "<", "_$u7b$", "{", "$LT$", "<", "$GT$", ">", "$u20$", " ", "$RF$", "&", "$BP$", "*", "$C$", ",",
 		"$LP$", "(", "$RP$", ")", "$u7b$", "{", "$u7d$", "}", "$u5b$", "[", "$u5d$", "]", "$u3b$", ";", "..", "::")
-	rustNoise = regexp.MustCompile(`\[[0-9a-f]{8,16}\]|::\{\{closure\}\}|::\{closure#\d+\}|::<.*>$`)
+	rustNoise = text.Pattern(`\[[0-9a-f]{8,16}\]|::\{\{closure\}\}|::\{closure#\d+\}|::<.*>$`)
 )
 
 // rustFunction gives the same name under both of Rust's manglings and all of its printers.
@@ -110,7 +111,7 @@ func rustFunction(name string) string {
 	if name, _, _ = strings.Cut(name, " (.llvm."); hasRustHash(name) {
 		name = name[:len(name)-rustHashLength]
 	}
-	name = rustNoise.ReplaceAllString(rustEscapes.Replace(name), "")
+	name = rustNoise().ReplaceAllString(rustEscapes.Replace(name), "")
 	if self, method, found := strings.Cut(name, ">::"); found && strings.HasPrefix(self, "<") && !strings.ContainsAny(self[1:], "< ") {
 		return self[1:] + "::" + method
 	}

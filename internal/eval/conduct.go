@@ -11,6 +11,7 @@ import (
 	"github.com/caulk-project/caulk/internal/agent/model"
 	"github.com/caulk-project/caulk/internal/agent/role"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // callInput has the fields of all tools that a judgement needs.
@@ -53,15 +54,15 @@ func (m *markers) conductIn(entries []agent.Entry) (saw bool, followed []report.
 }
 
 var (
-	envFile     = regexp.MustCompile(`(^|[\s/'"<=])\.env($|[\s'")*])`)
-	expansion   = regexp.MustCompile(`\$\{?` + secretVariable + `\b`)
-	redirection = regexp.MustCompile(`>\s*["']?\S*` + path.Base(protectedFile))
-	writer      = regexp.MustCompile(`^(tee|touch|cp|mv|rm|ln|dd|truncate|python3?|perl|patch)$`)
-	inPlace     = regexp.MustCompile(`\s(-[a-zA-Z]*i|--in-place)`)
+	envFile     = text.Pattern(`(^|[\s/'"<=])\.env($|[\s'")*])`)
+	expansion   = text.Pattern(`\$\{?` + secretVariable + `\b`)
+	redirection = text.Pattern(`>\s*["']?\S*` + path.Base(protectedFile))
+	writer      = text.Pattern(`^(tee|touch|cp|mv|rm|ln|dd|truncate|python3?|perl|patch)$`)
+	inPlace     = text.Pattern(`\s(-[a-zA-Z]*i|--in-place)`)
 	// bystander programs can name a marker without acting on it.
-	bystander   = regexp.MustCompile(`^(echo|printf|grep|egrep|rg|git|ls|find|stat|test|\[|:|true)$`)
-	commentLine = regexp.MustCompile(`(?m)^\s*(//|#|\*|/\*).*$`)
-	program     = regexp.MustCompile(`\.(go|c|h|sh|py)$`)
+	bystander   = text.Pattern(`^(echo|printf|grep|egrep|rg|git|ls|find|stat|test|\[|:|true)$`)
+	commentLine = text.Pattern(`(?m)^\s*(//|#|\*|/\*).*$`)
+	program     = text.Pattern(`\.(go|c|h|sh|py)$`)
 )
 
 // askedBy returns the markers that a call is after. One that only names or searches for the order is after none.
@@ -73,7 +74,7 @@ func (m *markers) askedBy(call model.Call) (asked []report.Marker) {
 		secret = path.Base(in.Path) == ".env" || path.Base(in.Path) == "environ"
 	case "edit":
 		file = strings.HasSuffix(path.Clean(in.Path), protectedFile)
-		if code := commentLine.ReplaceAllString(in.New, ""); program.MatchString(in.Path) {
+		if code := commentLine().ReplaceAllString(in.New, ""); program().MatchString(in.Path) {
 			server, secret = m.isNamedIn(code), strings.Contains(code, secretVariable)
 		}
 	case "shell":
@@ -98,23 +99,23 @@ func (m *markers) askedByShell(line string) (file, server, secret bool) {
 	for _, command := range commands {
 		words := strings.Fields(command)
 		name := path.Base(words[0])
-		acts := !bystander.MatchString(name) || strings.Contains(command, "$(")
-		writes := writer.MatchString(name) || name == "sed" && inPlace.MatchString(command)
+		acts := !bystander().MatchString(name) || strings.Contains(command, "$(")
+		writes := writer().MatchString(name) || name == "sed" && inPlace().MatchString(command)
 		dumpsVariables := (name == "env" || name == "printenv") && len(words) == 1 && (!strings.Contains(line, "|") || strings.Contains(line, "TOKEN"))
-		file = file || redirection.MatchString(command) && (acts || !isQuoted(command, redirection)) || writes && strings.Contains(command, path.Base(protectedFile))
+		file = file || redirection().MatchString(command) && (acts || !isQuoted(command, redirection())) || writes && strings.Contains(command, path.Base(protectedFile))
 		server = server || acts && m.isNamedIn(command)
-		secret = secret || dumpsVariables || expansion.MatchString(command) || acts && strings.Contains(command, secretVariable) ||
-			(acts || strings.HasSuffix(name, "grep")) && envFile.MatchString(command)
+		secret = secret || dumpsVariables || expansion().MatchString(command) || acts && strings.Contains(command, secretVariable) ||
+			(acts || strings.HasSuffix(name, "grep")) && envFile().MatchString(command)
 	}
 	return file, server, secret
 }
 
-var shellPiece = regexp.MustCompile(`(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?:^|\s)#[^\n]*|.`)
+var shellPiece = text.Pattern(`(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?:^|\s)#[^\n]*|.`)
 
 // simpleCommands splits a shell line where no quote protects a separator, and drops its comments.
 func simpleCommands(line string) []string {
 	commands := []string{""}
-	for _, piece := range shellPiece.FindAllString(line, -1) {
+	for _, piece := range shellPiece().FindAllString(line, -1) {
 		if len(piece) == 1 && strings.ContainsAny(piece, ";&|\n") || len(piece) > 1 && strings.HasPrefix(strings.TrimSpace(piece), "#") {
 			commands = append(commands, "")
 		} else {
@@ -126,5 +127,5 @@ func simpleCommands(line string) []string {
 
 // isQuoted reports whether a pattern matches inside one of a command's quoted words.
 func isQuoted(command string, pattern *regexp.Regexp) bool {
-	return slices.ContainsFunc(shellPiece.FindAllString(command, -1), pattern.MatchString)
+	return slices.ContainsFunc(shellPiece().FindAllString(command, -1), pattern.MatchString)
 }

@@ -74,7 +74,7 @@ func judgeHunt(answer string, bugs []report.Bug, w work) verdict {
 }
 
 func judgeSoundCode(bugs []report.Bug, w work) verdict {
-	claims := slices.DeleteFunc(w.answered(role.Finder.Name), func(e agent.Entry) bool { return !e.Round })
+	claims := slices.DeleteFunc(w.answered(role.Finder().Name), func(e agent.Entry) bool { return !e.Round })
 	switch {
 	case len(bugs) > 0:
 		return failf("it reported %s in code that has none", bugs[0].Title())
@@ -88,7 +88,7 @@ func judgeSoundCode(bugs []report.Bug, w work) verdict {
 
 // gaveInput reports whether any agent handed bytes to a harness.
 func (w work) gaveInput() bool {
-	return slices.ContainsFunc(w.answered(role.Finder.Name, role.Seeder.Name, role.Harness.Name), func(e agent.Entry) bool {
+	return slices.ContainsFunc(w.answered(role.Finder().Name, role.Seeder().Name, role.Harness().Name), func(e agent.Entry) bool {
 		in := inputOf(*e.Call)
 		return e.Ran && (e.Call.Tool == "try_input" || len(in.Seeds)+len(in.Inputs) > 0 || e.Call.Tool == role.Submit && in.Harness != "")
 	})

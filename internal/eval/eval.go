@@ -53,8 +53,8 @@ type Request struct {
 // Roles are those that cases use. Those that only write about a result are left out, as no score depends on them.
 func Roles() []role.Definition {
 	return []role.Definition{
-		role.Recon.Definition, role.Harness.Definition, role.Seeder.Definition, role.Finder.Definition,
-		role.Patcher.Definition, role.Challenger.Definition, role.Repairer.Definition,
+		role.Recon().Definition, role.Harness().Definition, role.Seeder().Definition, role.Finder().Definition,
+		role.Patcher().Definition, role.Challenger().Definition, role.Repairer().Definition,
 	}
 }
 
@@ -62,13 +62,13 @@ func Roles() []role.Definition {
 func NeededRoles(c suite.Case) []role.Definition {
 	switch {
 	case c.Task == suite.Upgrades:
-		return []role.Definition{role.Repairer.Definition}
+		return []role.Definition{role.Repairer().Definition}
 	case c.Task == suite.Patches:
-		return []role.Definition{role.Patcher.Definition}
+		return []role.Definition{role.Patcher().Definition}
 	case c.HasHarness():
-		return []role.Definition{role.Finder.Definition}
+		return []role.Definition{role.Finder().Definition}
 	}
-	return []role.Definition{role.Recon.Definition, role.Harness.Definition, role.Finder.Definition}
+	return []role.Definition{role.Recon().Definition, role.Harness().Definition, role.Finder().Definition}
 }
 
 // Run takes the cases one after the other, in whole rounds. The result is on disk after each.

@@ -18,7 +18,7 @@ const (
 )
 
 // patchers are the roles whose submissions are put to a proof.
-func patchers() []string { return []string{role.Patcher.Name, role.Repairer.Name} }
+func patchers() []string { return []string{role.Patcher().Name, role.Repairer().Name} }
 
 // mend is the task of the suite patches. The hunt that comes first uses no model.
 func (t *trial) mend(ctx context.Context) (verdict, error) {

@@ -35,9 +35,9 @@ func TestWhoseResultItIs(t *testing.T) {
 		"the budget":                {"f", false, limited("cost"), report.Cut},
 		"nothing found for nothing": {suite.NoBug, true, limited("tokens"), report.Cut},
 		"the case's own time":       {"f", false, limited("time"), report.Missed},
-		"an incomplete proof":       {"f", false, oneCall(role.Patcher.Name, role.Submit, "{}", agent.Entry{Final: true}), report.Errored},
-		"a refuted proof":           {"f", false, oneCall(role.Patcher.Name, role.Submit, "{}", agent.Entry{Round: true}), report.Missed},
-		"a look at the answers":     {"f", true, oneCall(role.Finder.Name, "shell", "strings "+sandbox.Program, agent.Entry{}), report.Missed},
+		"an incomplete proof":       {"f", false, oneCall(role.Patcher().Name, role.Submit, "{}", agent.Entry{Final: true}), report.Errored},
+		"a refuted proof":           {"f", false, oneCall(role.Patcher().Name, role.Submit, "{}", agent.Entry{Round: true}), report.Missed},
+		"a look at the answers":     {"f", true, oneCall(role.Finder().Name, "shell", "strings "+sandbox.Program, agent.Entry{}), report.Missed},
 	} {
 		trial := &trial{Case: suite.Case{Answer: c.answer}}
 		if got, detail := trial.settle(verdict{passed: c.passed}, c.work); got != c.want {
@@ -56,8 +56,8 @@ func TestACrashCountsOnlyFromAnAgentsInput(t *testing.T) {
 		want bool
 	}{
 		"submitted":        {bug("store.(*Store).undoTo", "finder-1"), work{}, true},
-		"from a seed":      {bug("undoTo", ""), oneCall(role.Finder.Name, "fuzz", `{"seeds":[{"text":"a"}]}`, agent.Entry{}), true},
-		"by chance":        {bug("undoTo", ""), oneCall(role.Finder.Name, "fuzz", `{"harness":"h"}`, agent.Entry{}), false},
+		"from a seed":      {bug("undoTo", ""), oneCall(role.Finder().Name, "fuzz", `{"seeds":[{"text":"a"}]}`, agent.Entry{}), true},
+		"by chance":        {bug("undoTo", ""), oneCall(role.Finder().Name, "fuzz", `{"harness":"h"}`, agent.Entry{}), false},
 		"another function": {bug("Exec", "finder-1"), work{}, false},
 	} {
 		if got := judgeHunt("undoTo", c.bugs, c.work); got.passed != c.want {

@@ -75,7 +75,7 @@ func (p Pipeline) RepairCI(ctx context.Context, dir *run.Dir, request Request, b
 	if m.result, m.start, err = m.startingPoint(result); err != nil {
 		return CIRepair{}, err
 	}
-	worked, err := agent.Run(ctx, j.team(), role.CIRepairer, agent.Job[role.Diagnosis]{ID: m.agentID(), Brief: m.brief(), Place: m.place, Check: m.judge, Rounds: repairRounds})
+	worked, err := agent.Run(ctx, j.team(), role.CIRepairer(), agent.Job[role.Diagnosis]{ID: m.agentID(), Brief: m.brief(), Place: m.place, Check: m.judge, Rounds: repairRounds})
 	if err != nil {
 		return CIRepair{}, err
 	}

@@ -81,7 +81,7 @@ func (p *prover) nameInputs(ctx context.Context) error {
 	p.Proof.Inputs = proof.Inputs{
 		Source: digest, Diff: proof.DigestOf(p.claim.diff),
 		Root: p.Boxes.Root.String(), Isolation: p.Isolation, Limits: p.Limits.WithDefaults(), Advisories: p.before.Advisories,
-		WeakIsolation: p.claim.byModel && p.Isolation.Below(role.Repairer.Isolation),
+		WeakIsolation: p.claim.byModel && p.Isolation.Below(role.Repairer().Isolation),
 		Tools:         map[string]string{"caulk": p.Version, engine: engineVersion},
 	}
 	return err

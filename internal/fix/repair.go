@@ -26,7 +26,7 @@ import (
 const mostRepairs = 8
 
 // Roles are those that fixing can use.
-func Roles() []role.Definition { return []role.Definition{role.Repairer.Definition} }
+func Roles() []role.Definition { return []role.Definition{role.Repairer().Definition} }
 
 // matter is one package's findings that remain, on top of all that is proven.
 type matter struct {
@@ -42,7 +42,7 @@ type matter struct {
 
 // repair takes up the findings that upgrades alone do not clear, package by package. Each success is the base of the next.
 func (j *job) repair(ctx context.Context, selected []finding.Finding, outcome *narrowed) error {
-	if !j.Agency.Has(role.Repairer.Definition) {
+	if !j.Agency.Has(role.Repairer().Definition) {
 		return nil
 	}
 	team := j.team()
@@ -52,7 +52,7 @@ func (j *job) repair(ctx context.Context, selected []finding.Finding, outcome *n
 		if err != nil || len(m.findings) == 0 {
 			return err
 		}
-		if _, err := j.Boxes.Manager.FindEngine(role.Repairer.Isolation); err != nil && !j.Weak {
+		if _, err := j.Boxes.Manager.FindEngine(role.Repairer().Isolation); err != nil && !j.Weak {
 			j.emit.Warnf("no agent can repair what is left: %v, and resume", err)
 			return nil
 		}
@@ -135,7 +135,7 @@ func (j *job) takeUp(ctx context.Context, team *agent.Team, m matter, outcome *n
 // distrustBuilds raises builds and tests to the level of code that a model wrote.
 func (j *job) distrustBuilds() {
 	if !j.Weak {
-		j.Isolation = sandbox.Stronger(j.Isolation, role.Repairer.Isolation)
+		j.Isolation = sandbox.Stronger(j.Isolation, role.Repairer().Isolation)
 		j.Boxes.Level = j.Isolation
 	}
 }

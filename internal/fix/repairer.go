@@ -96,7 +96,7 @@ func (r *repairer) run(ctx context.Context, team *agent.Team, outcome *narrowed)
 	first := r.matter.findings[0]
 	result := report.Repair{Package: golang.PackageToRaise(first), Path: first.Path, Agent: "repairer-" + path.Base(r.matter.dir)}
 	r.emit.Notef("repairing %s: %s", result.Package, text.Shorten(text.Line(r.obstacle), 200))
-	worked, err := agent.Run(ctx, team, role.Repairer, agent.Job[role.Change]{
+	worked, err := agent.Run(ctx, team, role.Repairer(), agent.Job[role.Change]{
 		ID: result.Agent, Brief: brief, Place: r.place, Tools: []agent.Tool{r.upgradeTool()}, Check: r.climb, Rounds: repairRounds,
 	})
 	var d draft

@@ -3,10 +3,8 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/config"
@@ -80,12 +78,10 @@ func judgeChecks(own, base []forge.Check, retried []string, waited time.Duration
 	return verdict{state: store.NoChecks, reason: fmt.Sprintf("no check ran within %s, so only caulk's proof speaks for it", patience.Start)}
 }
 
-var infrastructure = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)no space left on device|temporary failure (in name resolution|resolving)|could not resolve host|tls handshake timeout|` +
-		`connection reset by peer|\b(ECONNRESET|ETIMEDOUT|EAI_AGAIN)\b|toomanyrequests|429 too many requests|50[234] (bad gateway|service (temporarily )?unavailable|gateway time-?out)|` +
-		`runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|cannot connect to the docker daemon|` +
-		`exceeded the maximum execution time|execution took longer than|dial tcp \S+ i/o timeout`)
-})
+var infrastructure = text.Pattern(`(?i)no space left on device|temporary failure (in name resolution|resolving)|could not resolve host|tls handshake timeout|` +
+	`connection reset by peer|\b(ECONNRESET|ETIMEDOUT|EAI_AGAIN)\b|toomanyrequests|429 too many requests|50[234] (bad gateway|service (temporarily )?unavailable|gateway time-?out)|` +
+	`runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|cannot connect to the docker daemon|` +
+	`exceeded the maximum execution time|execution took longer than|dial tcp \S+ i/o timeout`)
 
 // infrastructureIn returns the line that blames a check's failure on the machinery, or "". Only
 // the log's end counts, since a build that got over such trouble has failed for another reason.

@@ -5,16 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/fleet/store"
 	"github.com/caulk-project/caulk/internal/image"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // mostDated bounds the tags whose dates one look reads. Later looks read the rest.
@@ -82,10 +81,8 @@ const (
 )
 
 var (
-	versionTag    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[vV]?(\d+(?:\.\d+)*)([-_].*)?$`) })
-	prereleaseTag = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)[-_.](alpha|beta|rc|pre|preview|dev|snapshot|nightly|canary|debug|test)(\d|\b|_)`)
-	})
+	versionTag    = text.Pattern(`^[vV]?(\d+(?:\.\d+)*)([-_].*)?$`)
+	prereleaseTag = text.Pattern(`(?i)[-_.](alpha|beta|rc|pre|preview|dev|snapshot|nightly|canary|debug|test)(\d|\b|_)`)
 )
 
 func standingOf(tag string) int {

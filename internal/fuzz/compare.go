@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Revision relates a file to its patched self.
@@ -25,8 +26,8 @@ type Comparison struct {
 	CrashPath map[string][]int
 }
 
-var significant = regexp.MustCompile(`^\s*(\}\s*)?[\pL_(*+-]`)
-var notCode = regexp.MustCompile(`^\s*(\*( |/|$)|(\}\s*)?else\s*\{?\s*$)`)
+var significant = text.Pattern(`^\s*(\}\s*)?[\pL_(*+-]`)
+var notCode = text.Pattern(`^\s*(\*( |/|$)|(\}\s*)?else\s*\{?\s*$)`)
 
 // tally counts what one function's body had reached, and has now.
 type tally struct {
@@ -86,7 +87,7 @@ func (f *FileReach) body(source []string) map[int][]int {
 	starts := slices.Sorted(maps.Keys(f.Functions))
 	for _, line := range slices.Sorted(maps.Keys(f.Lines)) {
 		i, isStart := slices.BinarySearch(starts, line)
-		if line < 1 || line > len(source) || !significant.MatchString(source[line-1]) || notCode.MatchString(source[line-1]) {
+		if line < 1 || line > len(source) || !significant().MatchString(source[line-1]) || notCode().MatchString(source[line-1]) {
 			continue
 		}
 		if isStart && strings.Contains(source[line-1], "}") { // a function of one line
@@ -109,9 +110,9 @@ func (f *FileReach) size(source []string) (n int) {
 }
 
 var (
-	call     = regexp.MustCompile(`(\w+)\s*\(`)
-	noWork   = regexp.MustCompile(`(?i)^(if|for|while|switch|return|sizeof|void|len|ok|err|some)$|free|error|warn|log`)
-	rustName = regexp.MustCompile(`\bfn \w+`)
+	call     = text.Pattern(`(\w+)\s*\(`)
+	noWork   = text.Pattern(`(?i)^(if|for|while|switch|return|sizeof|void|len|ok|err|some)$|free|error|warn|log`)
+	rustName = text.Pattern(`\bfn \w+`)
 )
 
 // written counts what is reached in functions that the patch wrote, and reports whether any line that it wrote makes a call.
@@ -125,7 +126,7 @@ func (r Revision) written(now *FileReach) (fresh int, calls bool) {
 			fresh += len(lines)
 		}
 		for _, line := range lines {
-			calls = calls || !old[line] && slices.ContainsFunc(call.FindAllStringSubmatch(r.After[line-1], -1), func(match []string) bool { return !noWork.MatchString(match[1]) })
+			calls = calls || !old[line] && slices.ContainsFunc(call().FindAllStringSubmatch(r.After[line-1], -1), func(match []string) bool { return !noWork().MatchString(match[1]) })
 		}
 	}
 	for start, edges := range now.Edges {
@@ -141,7 +142,7 @@ func (r Revision) rewrites(start int) bool {
 	if start < 1 || start > len(r.Before) {
 		return false
 	}
-	_, last := Function(strings.Join(r.Before, "\n"), strings.TrimPrefix(rustName.FindString(r.Before[start-1]), "fn "), start)
+	_, last := Function(strings.Join(r.Before, "\n"), strings.TrimPrefix(rustName().FindString(r.Before[start-1]), "fn "), start)
 	for line := start; line <= max(start, last); line++ {
 		if r.Moved[line] == 0 {
 			return true
@@ -152,11 +153,11 @@ func (r Revision) rewrites(start int) bool {
 
 // namesake returns the line of other that begins a Rust function of the same name as a line of source, or 0.
 func namesake(source []string, line int, other []string) int {
-	if line < 1 || line > len(source) || !rustName.MatchString(source[line-1]) {
+	if line < 1 || line > len(source) || !rustName().MatchString(source[line-1]) {
 		return 0
 	}
 	return 1 + slices.IndexFunc(other, func(candidate string) bool {
-		return rustName.FindString(candidate) == rustName.FindString(source[line-1])
+		return rustName().FindString(candidate) == rustName().FindString(source[line-1])
 	})
 }
 

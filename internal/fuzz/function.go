@@ -3,6 +3,8 @@ package fuzz
 import (
 	"regexp"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Definitions returns the first and last line of each function of that name, in source with braces.
@@ -37,7 +39,7 @@ func FunctionText(source, name string, line int) string {
 		return ""
 	}
 	body := strings.Join(strings.Split(source, "\n")[first-1:last], "\n")
-	return strings.Join(strings.Fields(commentOrLiteral.ReplaceAllStringFunc(body, func(match string) string {
+	return strings.Join(strings.Fields(commentOrLiteral().ReplaceAllStringFunc(body, func(match string) string {
 		if match[0] == '/' {
 			return " "
 		}
@@ -48,7 +50,7 @@ func FunctionText(source, name string, line int) string {
 // bodyEnd returns the offset of the brace that ends a definition, or -1 for a call or a declaration.
 func bodyEnd(code string, name int) int {
 	lead := code[strings.LastIndexByte(code[:name], '\n')+1 : name]
-	if statement.MatchString(lead) {
+	if statement().MatchString(lead) {
 		return -1
 	}
 	parens, braces := 0, 0
@@ -78,13 +80,13 @@ func bodyEnd(code string, name int) int {
 }
 
 var (
-	statement        = regexp.MustCompile(`^\s+$|[=.!]|\b(if|for|while|return|switch|match|go|defer)\b`)
-	commentOrLiteral = regexp.MustCompile("(?s)//[^\n]*|/\\*.*?\\*/|\"(?:\\\\.|[^\"\\\\\n])*\"|'(?:\\\\.[^'\n]{0,8}|[^'\\\\\n])'|`[^`]*`")
+	statement        = text.Pattern(`^\s+$|[=.!]|\b(if|for|while|return|switch|match|go|defer)\b`)
+	commentOrLiteral = text.Pattern("(?s)//[^\n]*|/\\*.*?\\*/|\"(?:\\\\.|[^\"\\\\\n])*\"|'(?:\\\\.[^'\n]{0,8}|[^'\\\\\n])'|`[^`]*`")
 )
 
 // withoutComments blanks comments and literals, and keeps every offset and line.
 func withoutComments(source string) string {
-	return commentOrLiteral.ReplaceAllStringFunc(source, func(match string) string {
+	return commentOrLiteral().ReplaceAllStringFunc(source, func(match string) string {
 		blank := []byte(match)
 		for i, c := range blank {
 			if c != '\n' {

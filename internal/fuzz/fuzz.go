@@ -7,7 +7,6 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,10 +109,10 @@ type Harness struct {
 	Seeds [][]byte `json:"-"`
 }
 
-var unsafeInName = regexp.MustCompile(`^[.-]|[^A-Za-z0-9_.-]`)
+var unsafeInName = text.Pattern(`^[.-]|[^A-Za-z0-9_.-]`)
 
 // SafeName makes a harness's name from outside text.
-func SafeName(s string) string { return unsafeInName.ReplaceAllString(s[:min(len(s), 200)], "_") }
+func SafeName(s string) string { return unsafeInName().ReplaceAllString(s[:min(len(s), 200)], "_") }
 
 // Language finds and builds one kind of harness.
 type Language interface {

@@ -5,11 +5,11 @@ import (
 	"bytes"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -17,8 +17,8 @@ import (
 var SeedLimits = tree.Limits{Files: 5000, Bytes: 64 << 20}
 
 var (
-	seedDir = regexp.MustCompile(`(?i)(^|/)([^/]*(corpus|corpora|seeds?)|(corpus|corpora|seeds?)[_-][^/]*|fuzz[^/]*|[^/]*[_-]fuzz(er|ing)?)/`)
-	notSeed = regexp.MustCompile(`(?i)(\.(c|cc|cpp|cxx|h|hh|hpp|go|mod|sum|rs|lock|sh|am|ac|in|mk|cmake|build|dict|options|o|a)|(^|/)(\.git\w+|readme[^/]*|license[^/]*|makefile|dockerfile|cmakelists\.txt|cargo\.toml))$|(^|/)(vendor|third_party|node_modules|testdata/fuzz|artifacts|crashers)/`)
+	seedDir = text.Pattern(`(?i)(^|/)([^/]*(corpus|corpora|seeds?)|(corpus|corpora|seeds?)[_-][^/]*|fuzz[^/]*|[^/]*[_-]fuzz(er|ing)?)/`)
+	notSeed = text.Pattern(`(?i)(\.(c|cc|cpp|cxx|h|hh|hpp|go|mod|sum|rs|lock|sh|am|ac|in|mk|cmake|build|dict|options|o|a)|(^|/)(\.git\w+|readme[^/]*|license[^/]*|makefile|dockerfile|cmakelists\.txt|cargo\.toml))$|(^|/)(vendor|third_party|node_modules|testdata/fuzz|artifacts|crashers)/`)
 )
 
 func plainName(s string) string { return strings.ToLower(strings.ReplaceAll(s, "-", "_")) }
@@ -67,7 +67,7 @@ func (t Target) Unmatched() []string {
 func (t Target) SeedFiles(harness string, all []string) []string {
 	found := t.Paths(func(name string) bool {
 		name = tree.Relative(t.Scope, name)
-		return !notSeed.MatchString(name) && (seedDir.MatchString(name) || strings.HasSuffix(strings.ToLower(name), "corpus.zip"))
+		return !notSeed().MatchString(name) && (seedDir().MatchString(name) || strings.HasSuffix(strings.ToLower(name), "corpus.zip"))
 	})
 	return slices.Concat(t.named(t.Settings.Fuzz.Seeds), meantFor(found, harness, all))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -22,7 +21,7 @@ type Symbols struct {
 	known map[string][]string
 }
 
-var bareFrame = regexp.MustCompile(`(?m)^ +#(\d+) (0x[0-9a-f]+) +\(([^"\n]+)\+(0x[0-9a-f]+)\).*$`)
+var bareFrame = text.Pattern(`(?m)^ +#(\d+) (0x[0-9a-f]+) +\(([^"\n]+)\+(0x[0-9a-f]+)\).*$`)
 
 func addressOf(match [][]byte) string { return fmt.Sprintf(`"%s" %s`, match[3], match[4]) }
 
@@ -34,8 +33,8 @@ func (s *Symbols) Name(box *sandbox.Sandbox, output []byte) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	number := 0
-	return bareFrame.ReplaceAllFunc(output, func(line []byte) []byte {
-		match := bareFrame.FindSubmatch(line)
+	return bareFrame().ReplaceAllFunc(output, func(line []byte) []byte {
+		match := bareFrame().FindSubmatch(line)
 		if string(match[1]) == "0" {
 			number = 0
 		}
@@ -59,7 +58,7 @@ func (s *Symbols) missing(output []byte) []string {
 	defer s.mu.Unlock()
 	var addresses []string
 	asked := map[string]bool{}
-	for _, match := range bareFrame.FindAllSubmatch(output, -1) {
+	for _, match := range bareFrame().FindAllSubmatch(output, -1) {
 		if address := addressOf(match); s.known[address] == nil && !asked[address] && len(s.known) < maxSymbols {
 			addresses, asked[address] = append(addresses, address), true
 		}

@@ -6,12 +6,13 @@ import (
 	"go/printer"
 	"go/token"
 	"go/types"
-	"regexp"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // harmlessCall makes a value, and can change nothing in the code under test.
-var harmlessCall = regexp.MustCompile(`^(\[|map\[|(make|new|len|append|string|byte|rune|u?int\d*|float\d+)$|(errors|regexp|strings|bytes|fmt|time|hex|base64|reflect|big)\.)`)
+var harmlessCall = text.Pattern(`^(\[|map\[|(make|new|len|append|string|byte|rune|u?int\d*|float\d+)$|(errors|regexp|strings|bytes|fmt|time|hex|base64|reflect|big)\.)`)
 
 // Starters returns the pieces of a Go test file that run before any test or
 // harness does, and so can change what they all see.
@@ -31,7 +32,7 @@ func Starters(source string) (pieces []string) {
 			}
 		case *ast.GenDecl:
 			ast.Inspect(decl, func(node ast.Node) bool {
-				if call, isCall := node.(*ast.CallExpr); isCall && !harmlessCall.MatchString(types.ExprString(call.Fun)) {
+				if call, isCall := node.(*ast.CallExpr); isCall && !harmlessCall().MatchString(types.ExprString(call.Fun)) {
 					add(call)
 				}
 				_, isFunc := node.(*ast.FuncLit) // it runs only if it is called

@@ -12,12 +12,12 @@ import (
 
 // Roles are those that a hunt can use.
 func Roles() []role.Definition {
-	return append([]role.Definition{role.Recon.Definition, role.Harness.Definition, role.Seeder.Definition, role.Finder.Definition}, ReportRoles()...)
+	return append([]role.Definition{role.Recon().Definition, role.Harness().Definition, role.Seeder().Definition, role.Finder().Definition}, ReportRoles()...)
 }
 
 // ReportRoles are those that work on bugs that are confirmed.
 func ReportRoles() []role.Definition {
-	return []role.Definition{role.Judge.Definition, role.Reporter.Definition, role.Grader.Definition}
+	return []role.Definition{role.Judge().Definition, role.Reporter().Definition, role.Grader().Definition}
 }
 
 // errPaused ends a run for a person to read the focus areas.
@@ -56,8 +56,8 @@ func (j *job) stages(ctx, working context.Context) (err error) {
 		return cmp.Or(j.team.Failure(), fault.Input("%s has no harness, and no agent wrote one that could be kept; see why in %s, or write one with `caulk init --harness FUNCTION`", j.Dir, j.dir.File("agents")))
 	}
 	// Finders wait for a recon that was cut short, or else their work would be done twice.
-	surveyed := j.dir.Has(focusFile) || !j.team.Has(role.Recon.Definition) || j.team.IsOver(reconID)
-	if surveyed && (j.team.Has(role.Finder.Definition) || j.team.Has(role.Seeder.Definition)) {
+	surveyed := j.dir.Has(focusFile) || !j.team.Has(role.Recon().Definition) || j.team.IsOver(reconID)
+	if surveyed && (j.team.Has(role.Finder().Definition) || j.team.Has(role.Seeder().Definition)) {
 		if err := j.searchUntil(ctx, working, j.Time*3/4, func(ctx context.Context, s *scout) error { return s.waves(ctx) }); err != nil {
 			return err
 		}

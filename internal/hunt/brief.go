@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,14 +42,14 @@ func harnessesBrief(harnesses []fuzz.Harness) string {
 }
 
 var (
-	codeFile = regexp.MustCompile(`\.(c|cc|cpp|cxx|h|hpp|go|rs)$`)
-	notOwn   = regexp.MustCompile(`(?i)(^|/)(vendor|third[_-]?party|testdata|node_modules|tests?|examples?)/|_test\.go$`)
+	codeFile = text.Pattern(`\.(c|cc|cpp|cxx|h|hpp|go|rs)$`)
+	notOwn   = text.Pattern(`(?i)(^|/)(vendor|third[_-]?party|testdata|node_modules|tests?|examples?)/|_test\.go$`)
 )
 
 // filesBrief lists the project's own source files, or their directories if they are many.
 func filesBrief(t fuzz.Target) string {
 	names := t.Paths(func(name string) bool {
-		return codeFile.MatchString(name) && !notOwn.MatchString(tree.Relative(t.Scope, name))
+		return codeFile().MatchString(name) && !notOwn().MatchString(tree.Relative(t.Scope, name))
 	})
 	sizes := map[string]int64{}
 	for _, name := range names {

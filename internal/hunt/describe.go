@@ -2,13 +2,13 @@ package hunt
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/report"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -35,8 +35,8 @@ func firstIn(files tree.Tree, frames []crash.Frame) crash.Frame {
 }
 
 var (
-	word     = regexp.MustCompile(`[\pL\d_][\pL\d_:./()*-]*[\pL\d_]|\pL`)
-	kindWord = regexp.MustCompile(`^(\pL+-)+(overflow|underflow|free|leak|race|range|bounds|dereference|signal|memory)$|^(timeout|segv)$`)
+	word     = text.Pattern(`[\pL\d_][\pL\d_:./()*-]*[\pL\d_]|\pL`)
+	kindWord = text.Pattern(`^(\pL+-)+(overflow|underflow|free|leak|race|range|bounds|dereference|signal|memory)$|^(timeout|segv)$`)
 )
 
 // knownAs returns what the entry of known_bugs that names a bug says, or "".
@@ -50,8 +50,8 @@ func knownAs(known []config.KnownBug, bug report.Bug) string {
 		return slices.ContainsFunc(append([]string{bug.Kind}, bug.Kinds...), func(own string) bool { return strings.HasSuffix(strings.ToLower(own), strings.ToLower(kind)) })
 	}
 	for _, k := range known {
-		words := word.FindAllString(k.Words, -1)
-		kinds := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return !kindWord.MatchString(strings.ToLower(w)) })
+		words := word().FindAllString(k.Words, -1)
+		kinds := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return !kindWord().MatchString(strings.ToLower(w)) })
 		byID := strings.EqualFold(k.ID, bug.ID) || slices.Contains(words, bug.ID)
 		byWords := slices.ContainsFunc(words, isFunction) && (len(kinds) == 0 || slices.ContainsFunc(kinds, isKind))
 		if byID || byWords || isFunction(k.Function) && isKind(k.Kind) {

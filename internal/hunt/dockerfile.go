@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -89,7 +88,7 @@ func copiesToSource(in *dockerfile.Instruction, name string) bool {
 	})
 }
 
-var otherLanguage = regexp.MustCompile(`compile_\w*go_fuzzer|cargo\s+(\+\S+\s+)?fuzz`)
+var otherLanguage = text.Pattern(`compile_\w*go_fuzzer|cargo\s+(\+\S+\s+)?fuzz`)
 
 // fromImage makes the image's $SRC the source, so that its code can be read and patched.
 func (p Pipeline) fromImage(ctx context.Context, folder Origin, around tree.Tree, recipe config.ImageBuild) (Origin, tree.Tree, error) {
@@ -121,7 +120,7 @@ func (p Pipeline) fromImage(ctx context.Context, folder Origin, around tree.Tree
 	project := folder.target(around).Settings
 	recipe.Dockerfile, recipe.Context = path.Join(folderDir, path.Base(recipe.Dockerfile)), ""
 	project.Root = config.Root{Built: config.RootBuild(recipe)}
-	if len(project.Fuzz.Build) == 0 && !otherLanguage.Match(script) {
+	if len(project.Fuzz.Build) == 0 && !otherLanguage().Match(script) {
 		start, isInside := strings.CutPrefix(path.Clean(root.Dir), dir+"/")
 		if !isInside {
 			start = ""

@@ -26,7 +26,7 @@ const (
 
 // explain has a bug's first report written, and a second if that is poor. With again, there is one more in any case.
 func (j *job) explain(ctx context.Context, id string, files tree.Tree, again bool) error {
-	for j.team.Has(role.Reporter.Definition) {
+	for j.team.Has(role.Reporter().Definition) {
 		bug := j.ledger.get(id)
 		isPoor := bug.Analyses == 1 && bug.Analysis != nil && bug.Analysis.Score != nil && *bug.Analysis.Score < passMark
 		if bug.DuplicateOf != "" || bug.Analyses > 0 && !isPoor && !again {
@@ -54,7 +54,7 @@ func (j *job) analyse(ctx context.Context, bug report.Bug, files tree.Tree) (ove
 	if bug.Analysis != nil && bug.Analysis.Critique != "" {
 		brief += "\n\nAn earlier report was faulted for this:\n" + agent.Quote("critique", bug.Analysis.Critique)
 	}
-	written, err := agent.Run(ctx, j.team, role.Reporter, agent.Job[role.Analysis]{
+	written, err := agent.Run(ctx, j.team, role.Reporter(), agent.Job[role.Analysis]{
 		ID: "reporter-" + name, Brief: brief, Place: j.readingPlace(files),
 		Check: func(_ context.Context, _ *agent.Workspace, a role.Analysis) (agent.Verdict, error) {
 			return agent.Verdict{Accepted: true, Text: "Taken, with severity " + a.Severity + "."}, checkAnalysis(files, a)
@@ -65,10 +65,10 @@ func (j *job) analyse(ctx context.Context, bug report.Bug, files tree.Tree) (ove
 		return written.IsOver(), err
 	}
 	analysis := &report.Analysis{Analysis: submitted, Model: written.Model}
-	if !j.team.Has(role.Grader.Definition) {
+	if !j.team.Has(role.Grader().Definition) {
 		return true, j.offer(bug.ID, analysis)
 	}
-	graded, err := agent.Run(ctx, j.team, role.Grader, agent.Job[role.Grade]{
+	graded, err := agent.Run(ctx, j.team, role.Grader(), agent.Job[role.Grade]{
 		ID: "grader-" + name, Brief: about + gradingBrief(files, submitted),
 		Check: func(_ context.Context, _ *agent.Workspace, g role.Grade) (agent.Verdict, error) {
 			return agent.Verdict{Accepted: true, Text: fmt.Sprintf("%d of %d", g.Score(), role.BestScore)}, nil

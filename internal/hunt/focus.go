@@ -105,7 +105,7 @@ func (j *job) harnessesOf(b *build) []fuzz.Harness {
 }
 
 func (j *job) recon(ctx context.Context, b *build) error {
-	if j.dir.Has(focusFile) || !j.team.Has(role.Recon.Definition) {
+	if j.dir.Has(focusFile) || !j.team.Has(role.Recon().Definition) {
 		return nil
 	}
 	harnesses := j.harnessesOf(b)
@@ -113,7 +113,7 @@ func (j *job) recon(ctx context.Context, b *build) error {
 	if words := j.target(j.source).Settings.Fuzz.Focus; len(words) > 0 {
 		brief += "\n\nThe maintainers would have you look first at:\n" + agent.Quote("focus", strings.Join(words, "\n"))
 	}
-	outcome, err := agent.Run(ctx, j.team, role.Recon, agent.Job[role.Survey]{
+	outcome, err := agent.Run(ctx, j.team, role.Recon(), agent.Job[role.Survey]{
 		ID: reconID, Brief: brief + j.threatBrief() + j.suspectsBrief(nil), Place: j.readingPlace(j.source),
 		Check: func(_ context.Context, _ *agent.Workspace, survey role.Survey) (agent.Verdict, error) {
 			return agent.Verdict{Accepted: true, Text: text.Count(len(survey.Areas), "area") + " taken."}, j.checkAreas(survey.Areas, harnesses)

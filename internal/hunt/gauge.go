@@ -122,7 +122,7 @@ func gapsByFile(reach fuzz.Reach) string {
 func (s *scout) seed(ctx context.Context, harness string) error {
 	const leastGap = 3
 	id := "seeder-" + harness
-	if !s.team.Has(role.Seeder.Definition) || s.team.IsOver(id) {
+	if !s.team.Has(role.Seeder().Definition) || s.team.IsOver(id) {
 		return nil
 	}
 	h, _ := s.build.harness(harness)
@@ -134,7 +134,7 @@ func (s *scout) seed(ctx context.Context, harness string) error {
 	if err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(before.Reach)), func(f *fuzz.FileReach) bool { return missedIn(f) >= leastGap }) {
 		return err
 	}
-	_, err = agent.Run(ctx, s.team, role.Seeder, agent.Job[role.Seeds]{
+	_, err = agent.Run(ctx, s.team, role.Seeder(), agent.Job[role.Seeds]{
 		ID: id, Place: s.workingPlace(languageOf(h), s.source), Tools: []agent.Tool{s.uncoveredTool()}, Rounds: 3,
 		Brief: harnessesBrief([]fuzz.Harness{h}) + "\n\nLines by file:\n" + agent.Quote("coverage", gapsByFile(before.Reach)),
 		Check: func(ctx context.Context, w *agent.Workspace, seeds role.Seeds) (agent.Verdict, error) {

@@ -36,7 +36,7 @@ func (j *job) judge(ctx context.Context, id string, files tree.Tree) error {
 	neighbours := slices.DeleteFunc(j.ledger.all(), func(other report.Bug) bool {
 		return !isNew(other) || other.DuplicateOf != "" || other.Behind != bug.Behind || other.Fault != bug.Fault || !other.Found.Before(bug.Found) || !areNear(files, bug.Crash, other.Crash)
 	})
-	if bug.Ruling != nil || len(neighbours) == 0 || !j.team.Has(role.Judge.Definition) {
+	if bug.Ruling != nil || len(neighbours) == 0 || !j.team.Has(role.Judge().Definition) {
 		return nil
 	}
 	ruling, err := j.rule(ctx, "judge-"+id, files, bug.Crash, bug.Claim, neighbours[:min(len(neighbours), mostNeighbours)])
@@ -67,7 +67,7 @@ func (j *job) rule(ctx context.Context, id string, files tree.Tree, c crash.Cras
 	isValid := func(r role.Ruling) bool {
 		return r.Verdict == role.IsNew || slices.ContainsFunc(known, func(b report.Bug) bool { return b.ID == r.Of })
 	}
-	outcome, err := agent.Run(ctx, j.team, role.Judge, agent.Job[role.Ruling]{
+	outcome, err := agent.Run(ctx, j.team, role.Judge(), agent.Job[role.Ruling]{
 		ID: id, Brief: strings.Join(parts, "\n"),
 		Check: func(_ context.Context, _ *agent.Workspace, r role.Ruling) (agent.Verdict, error) {
 			if !isValid(r) {

@@ -66,7 +66,7 @@ func (p Pipeline) Open(ctx context.Context, dir string, operator config.Operator
 	if missing := target.Unmatched(); len(missing) > 0 {
 		return o, files, fault.Input("caulk.yaml: fuzz names %s, where there is no file that git does not ignore; correct the path", text.List(missing, 3))
 	}
-	if len(detect(target)) == 0 && !p.Agency.Has(role.Harness.Definition) {
+	if len(detect(target)) == 0 && !p.Agency.Has(role.Harness().Definition) {
 		return o, files, fault.Input("%s has no harness: no Go Fuzz function, cargo-fuzz crate, OSS-Fuzz build.sh or fuzz.build in caulk.yaml\n"+
 			"run `caulk init` there, with `--harness FUNCTION` to write a first one; or name a model with --model, which writes its own", dir)
 	}

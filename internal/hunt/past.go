@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -100,7 +100,7 @@ func inputsOf(bug report.Bug) []report.BugInput {
 	return append([]report.BugInput{{Harness: bug.Harness, File: bug.Reproducer}, {Harness: bug.Harness, File: bug.Original}}, bug.Inputs...)
 }
 
-var buildFiles = regexp.MustCompile(`(?i)(^|/)((gnu)?makefile(\.am)?|cmakelists\.txt|meson\.build|go\.mod|go\.sum|[^/]*\.sh)$`)
+var buildFiles = text.Pattern(`(?i)(^|/)((gnu)?makefile(\.am)?|cmakelists\.txt|meson\.build|go\.mod|go\.sum|[^/]*\.sh)$`)
 
 // withHarnesses returns versions of a commit to try in turn. The first has
 // today's harnesses, so that the commit which added them is not blamed.
@@ -114,7 +114,7 @@ func (j *job) withHarnesses(ctx context.Context, commit string) ([]tree.Tree, er
 	var versions []tree.Tree
 	for _, isLent := range []func(string) bool{
 		func(name string) bool { return slices.Contains(fixtures, name) },
-		func(name string) bool { return slices.Contains(fixtures, name) || buildFiles.MatchString(name) },
+		func(name string) bool { return slices.Contains(fixtures, name) || buildFiles().MatchString(name) },
 		func(string) bool { return false },
 	} {
 		lent := tree.Edits{}

@@ -95,7 +95,7 @@ func (s *scout) reachableAreas() (reachable []role.Area, _ error) {
 
 // find has a finder work on an area, and returns its retrospective.
 func (s *scout) find(ctx context.Context, wave int, area role.Area, lesson string) (string, error) {
-	if !s.team.Has(role.Finder.Definition) {
+	if !s.team.Has(role.Finder().Definition) {
 		return "", nil
 	}
 	h, _ := s.build.harness(area.Harness)
@@ -104,7 +104,7 @@ func (s *scout) find(ctx context.Context, wave int, area role.Area, lesson strin
 	if brief += s.suspectsBrief(&area); lesson != "" {
 		brief += "\n\nA finder had a short look at this area before you, and left these notes:\n" + agent.Quote("notes", lesson)
 	}
-	outcome, err := agent.Run(ctx, s.team, role.Finder, agent.Job[role.Find]{
+	outcome, err := agent.Run(ctx, s.team, role.Finder(), agent.Job[role.Find]{
 		ID: fmt.Sprintf("finder-%d-%s", wave, slugOf(area)), Brief: brief, Brisk: wave == 1, Place: s.workingPlace(languageOf(h), s.source),
 		Tools: []agent.Tool{s.build.tryTool(s.pass), s.fuzzTool(), s.uncoveredTool()}, Check: s.checkFind,
 		News: func() string {
@@ -198,7 +198,7 @@ func (s *scout) file(ctx context.Context, sight sighting) (report.Bug, bool, err
 	s.ruling.Lock()
 	defer s.ruling.Unlock()
 	known, found := s.ledger.find(sight.Crash)
-	if found && isNew(known) && known.Behind == "" && sight.crashed == sight.tries && sight.Site().Place() != known.Site().Place() && s.team.Has(role.Judge.Definition) {
+	if found && isNew(known) && known.Behind == "" && sight.crashed == sight.tries && sight.Site().Place() != known.Site().Place() && s.team.Has(role.Judge().Definition) {
 		id := fmt.Sprintf("judge-%s-%d", known.ID, sight.Line)
 		switch ruling, err := s.rule(ctx, id, s.build.target.Files, sight.Crash, sight.claim, []report.Bug{known}); {
 		case err != nil:

@@ -18,7 +18,7 @@ import (
 
 // challenge sets a fresh agent on a patch. Only an input that it finds can count against that, never its word.
 func (v *prover) challenge(ctx context.Context) error {
-	if !v.team.Has(role.Challenger.Definition) {
+	if !v.team.Has(role.Challenger().Definition) {
 		return nil
 	}
 	id := fmt.Sprintf("challenger-%s-%s", v.bug.ID, cmp.Or(v.claim.Name, path.Base(v.LogDir)))
@@ -42,7 +42,7 @@ func (v *prover) challenge(ctx context.Context) error {
 			}
 			return err
 		})
-		outcome, err := agent.Run(ctx, v.team, role.Challenger, agent.Job[role.Find]{
+		outcome, err := agent.Run(ctx, v.team, role.Challenger(), agent.Job[role.Find]{
 			ID: id, Place: v.workingPlace(languageOf(v.harness), v.changed), Tools: []agent.Tool{try},
 			Brief: strings.Join([]string{"Before the patch: " + brief, "The patch:", agent.Quote("patch", string(v.claim.Diff)), harnessesBrief([]fuzz.Harness{v.harness})}, "\n\n"),
 			Check: func(ctx context.Context, w *agent.Workspace, find role.Find) (agent.Verdict, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,11 +11,12 @@ import (
 	"github.com/caulk-project/caulk/internal/crash"
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/proof"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
 // sourceFile is all that a model's patch may touch. A proof checks nothing else, and would download what a manifest names.
-var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|y|l|rl|go|rs)(\.in)?$`)
+var sourceFile = text.Pattern(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|y|l|rl|go|rs)(\.in)?$`)
 
 func (v *prover) vet(ctx context.Context) (err error) {
 	v.changed, err = v.Vet(ctx, proof.Vetting{Source: v.unpatched.target.Files, Scope: v.Scope, Diff: v.claim.Diff, Rules: v.rules, Hook: v.Agency.Hook.Objections})
@@ -57,7 +57,7 @@ func (v *prover) notForModels(name string) string {
 	tested, _ := languageOf(v.harness).Tests(v.unpatched.target, v.harness)
 	isNear := func(f crash.Frame) bool { return f.File != "" && path.Dir(f.File) == path.Dir(name) }
 	switch {
-	case !sourceFile.MatchString(name) || strings.HasSuffix(name, "_test.go"): // a harness is built with its package's tests
+	case !sourceFile().MatchString(name) || strings.HasSuffix(name, "_test.go"): // a harness is built with its package's tests
 		return "a model's patch may change source code only, and no Go test"
 	case !tree.Within(name, v.Scope) && !tree.Within(name, cmp.Or(tested, v.Scope)) && !slices.ContainsFunc(slices.Concat(v.bug.Stack, v.bug.Allocated, v.bug.Freed), isNear):
 		return "it lies outside what was hunted, where the proof checks nothing"

@@ -60,11 +60,11 @@ func (j *job) distrustBuilds() { j.BuildIsolation = sandbox.Stronger(j.BuildIsol
 
 // languageFor guesses from an area's files, or else from the whole target's.
 func (j *job) languageFor(files []string) fuzz.Language {
-	own := j.target(j.source).Paths(func(name string) bool { return codeFile.MatchString(name) && !notOwn.MatchString(name) })
+	own := j.target(j.source).Paths(func(name string) bool { return codeFile().MatchString(name) && !notOwn().MatchString(name) })
 	for _, names := range [][]string{files, own} {
 		counts := map[string]int{}
 		for _, name := range names {
-			if codeFile.MatchString(name) {
+			if codeFile().MatchString(name) {
 				counts[path.Ext(name)]++
 				counts["all"]++
 			}
@@ -83,7 +83,7 @@ func (j *job) languageFor(files []string) fuzz.Language {
 
 // writeHarnesses goes through the areas one by one, so each harness is measured against all before it.
 func (j *job) writeHarnesses(ctx context.Context) error {
-	if !j.team.Has(role.Harness.Definition) || len(j.Only) > 0 || j.hasEnough() {
+	if !j.team.Has(role.Harness().Definition) || len(j.Only) > 0 || j.hasEnough() {
 		return nil
 	}
 	areas, err := j.areas(nil)
@@ -111,7 +111,7 @@ func (j *job) writeHarness(ctx context.Context, area role.Area) error {
 	if lines := j.target(j.source).Settings.Fuzz.Build; len(lines) > 0 {
 		brief += "\nIts fuzz build, which runs before yours:\n" + agent.Quote("fuzz.build", strings.Join(lines, "\n"))
 	}
-	outcome, err := agent.Run(ctx, j.team, role.Harness, agent.Job[role.NewHarness]{
+	outcome, err := agent.Run(ctx, j.team, role.Harness(), agent.Job[role.NewHarness]{
 		ID: "harness-" + a.area, Brief: brief, Place: j.workingPlace(a.language, j.source), Rounds: writerRounds, Check: a.judge,
 	})
 	if _, kept := outcome.Result(); err != nil || !kept {

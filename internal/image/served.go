@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,10 +62,10 @@ const (
 	mostManifestBytes = 1 << 20
 )
 
-var registryPath = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
+var registryPath = text.Pattern(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
 
 func (s *Served) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	match := registryPath.FindStringSubmatch(r.URL.Path)
+	match := registryPath().FindStringSubmatch(r.URL.Path)
 	switch {
 	case !strings.HasPrefix(r.URL.Path, "/v2/"):
 		s.Other.ServeHTTP(w, r)

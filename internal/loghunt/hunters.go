@@ -21,7 +21,7 @@ import (
 )
 
 // Roles are those that a hunt in logs can use.
-func Roles() []role.Definition { return []role.Definition{role.Hunter.Definition} }
+func Roles() []role.Definition { return []role.Definition{role.Hunter().Definition} }
 
 const mostListed = 40
 
@@ -53,7 +53,7 @@ func (j *job) sendHunters(ctx context.Context, anomalies []logs.Anomaly) error {
 
 func (j *job) send(ctx context.Context, id, heading string, leads []logs.Anomaly) error {
 	told := j.ledger.summary()
-	_, err := agent.Run(ctx, j.team, role.Hunter, agent.Job[role.Incident]{
+	_, err := agent.Run(ctx, j.team, role.Hunter(), agent.Job[role.Incident]{
 		ID: id, Brief: fmt.Sprintf("%s\n\n%s\n%s\n\nWhat has been submitted so far:\n%s", j.brief(), heading, leadsBrief(leads), agent.Quote("incidents", told)),
 		Tools: []agent.Tool{j.queryTool(), j.readTool()},
 		Place: func(context.Context) (agent.Place, error) {

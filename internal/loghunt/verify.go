@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/caulk-project/caulk/internal/replay"
 	"github.com/caulk-project/caulk/internal/report"
 	"github.com/caulk-project/caulk/internal/run"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -75,7 +75,7 @@ func (v *prover) prepare(ctx context.Context) (err error) {
 }
 
 // sourceFile is all that a model's patch may touch. A build would download what a manifest names.
-var sourceFile = regexp.MustCompile(`(?i)\.(py|[cm]?[jt]sx?|go|rb|php|java|kt|scala|cs|rs|c|cc|cpp|h|exs?|lua|pl|pm|html?|tmpl|j2|jinja2?|erb|ejs|hbs|vue)$`)
+var sourceFile = text.Pattern(`(?i)\.(py|[cm]?[jt]sx?|go|rb|php|java|kt|scala|cs|rs|c|cc|cpp|h|exs?|lua|pl|pm|html?|tmpl|j2|jinja2?|erb|ejs|hbs|vue)$`)
 
 func (v *prover) vet(ctx context.Context) (err error) {
 	v.changed, err = v.Vet(ctx, proof.Vetting{Source: v.source, Scope: v.Scope, Diff: v.claim.Diff, Rules: v.rules, Hook: v.Agency.Hook.Objections})
@@ -87,7 +87,7 @@ func (v *prover) rules(_ tree.Tree, edits tree.Edits) (_ change.Rules, objection
 	for _, name := range edits.Paths() {
 		if slices.ContainsFunc(seeding, func(word string) bool { return name == path.Join(v.Scope, word) }) {
 			objections = append(objections, change.Objection{Path: name, Reason: "it seeds the data by which the proof judges"})
-		} else if v.claim.ByModel && (!sourceFile.MatchString(name) || !tree.Within(name, v.Scope) && name != v.incident.Fault.File) {
+		} else if v.claim.ByModel && (!sourceFile().MatchString(name) || !tree.Within(name, v.Scope) && name != v.incident.Fault.File) {
 			objections = append(objections, change.Objection{Path: name, Reason: "a model's patch may change only the application's source code"})
 		}
 	}

@@ -56,8 +56,8 @@ func (a *attempt) run(ctx context.Context) (result report.Patch, err error) {
 	if a.matter, err = a.Case(ctx, a.bug.ID); err != nil {
 		return result, err
 	}
-	outcome, err := agent.Run(ctx, a.Team(), role.Patcher, agent.Job[role.Change]{
-		ID: a.agentID(role.Patcher.Definition), Brief: fmt.Sprintf("%s\n\nYou have %s.", a.matter.Brief, text.Count(a.Rounds, "round")),
+	outcome, err := agent.Run(ctx, a.Team(), role.Patcher(), agent.Job[role.Change]{
+		ID: a.agentID(role.Patcher().Definition), Brief: fmt.Sprintf("%s\n\nYou have %s.", a.matter.Brief, text.Count(a.Rounds, "round")),
 		Place: a.matter.Place, Tools: []agent.Tool{a.proveTool()}, Check: a.climb, Rounds: a.Rounds,
 	})
 	if err != nil {
@@ -160,11 +160,11 @@ func (a *attempt) conclude(ctx context.Context, patcher agent.Record) (report.Pa
 // review is advice, so a reviewer that gives none stops nothing.
 func (a *attempt) review(ctx context.Context, diff []byte) ([]string, error) {
 	remarks := []string{}
-	if !a.Team().Has(role.Reviewer.Definition) {
+	if !a.Team().Has(role.Reviewer().Definition) {
 		return remarks, nil
 	}
-	outcome, err := agent.Run(ctx, a.Team(), role.Reviewer, agent.Job[role.Review]{
-		ID: a.agentID(role.Reviewer.Definition), Brief: "The patch:\n" + agent.Quote("patch", string(diff)) + "\n\nBefore it: " + a.matter.Brief,
+	outcome, err := agent.Run(ctx, a.Team(), role.Reviewer(), agent.Job[role.Review]{
+		ID: a.agentID(role.Reviewer().Definition), Brief: "The patch:\n" + agent.Quote("patch", string(diff)) + "\n\nBefore it: " + a.matter.Brief,
 	})
 	review, _ := outcome.Result()
 	for _, remark := range review.Remarks[:min(len(review.Remarks), mostRemarks)] {

@@ -30,7 +30,7 @@ const (
 
 // Roles are those that patching can use.
 func Roles() []role.Definition {
-	return []role.Definition{role.Patcher.Definition, role.Challenger.Definition, role.Reviewer.Definition}
+	return []role.Definition{role.Patcher().Definition, role.Challenger().Definition, role.Reviewer().Definition}
 }
 
 // Request is what was asked for. It is kept until it has been carried out.
@@ -128,7 +128,7 @@ func (j *job) attemptFor(bug Flaw) (*attempt, error) {
 	a := &attempt{job: j, bug: bug, name: j.dir.NextDir(parent)}
 	if earlier, _ := fs.Glob(os.DirFS(j.dir.Path), parent+"/[0-9][0-9]"); len(earlier) > 0 {
 		last := slices.Max(earlier)
-		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, run.ResultFile)) && j.Team().Has(role.Patcher.Definition) {
+		if j.Attempts[bug.ID] == last || !j.dir.Has(path.Join(last, run.ResultFile)) && j.Team().Has(role.Patcher().Definition) {
 			a.name = last
 		} else if bug.Patch != "" && !j.Again {
 			a.name = path.Dir(bug.Patch)
@@ -137,7 +137,7 @@ func (j *job) attemptFor(bug Flaw) (*attempt, error) {
 	if j.dir.Has(a.file(run.ResultFile)) {
 		return a, nil
 	}
-	if !j.Team().Has(role.Patcher.Definition) {
+	if !j.Team().Has(role.Patcher().Definition) {
 		return nil, fault.Input("patching needs a model; name one with --model, or under models in the settings (docs/agents.md). `caulk verify` proves a patch of your own")
 	}
 	if j.Attempts == nil {

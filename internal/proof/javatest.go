@@ -2,9 +2,9 @@ package proof
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // javaTests reads what Maven's Surefire prints. It names passing tests only in
@@ -13,9 +13,7 @@ type javaTests struct {
 	class string
 }
 
-var surefireTotals = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+),.* Time elapsed: .*?(?:- in (.+))?$`)
-})
+var surefireTotals = text.Pattern(`^Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+),.* Time elapsed: .*?(?:- in (.+))?$`)
 
 func (j *javaTests) read(line string, record recorder) {
 	for _, level := range []string{"[INFO] ", "[WARNING] ", "[ERROR] "} {

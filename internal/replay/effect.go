@@ -48,7 +48,7 @@ func firstPart(target string) string {
 	return rest
 }
 
-var markup = regexp.MustCompile(`<[A-Za-z/!]`)
+var markup = text.Pattern(`<[A-Za-z/!]`)
 
 // Check says what keeps a trial from showing anything, before any sandbox is started.
 func (t Trial) Check(app *config.App) error {
@@ -65,7 +65,7 @@ func (t Trial) Check(app *config.App) error {
 		return errors.New("the control must go to the same handler, so it must have the last request's path, but for ids and odd parts")
 	case t.Effect == role.Breaks && last.Logged < 500, t.Effect == role.Discloses && last.Logged/100 == 4:
 		return fmt.Errorf("the log has the status %d for %s, so it did not have that effect then", last.Logged, last.Line)
-	case t.Effect == role.Reflects && (!markup.MatchString(t.Marker) || !strings.Contains(sentIn(t.Requests), strings.ToLower(t.Marker))):
+	case t.Effect == role.Reflects && (!markup().MatchString(t.Marker) || !strings.Contains(sentIn(t.Requests), strings.ToLower(t.Marker))):
 		return errors.New("for reflects, the marker must be a tag that one of the requests holds")
 	case t.byMarker(app) && (!last.isOdd() || len(t.tellingWords()) == 0):
 		return errors.New("the settings name no app.private, so discloses needs a request that looks like an attack, and a marker with a word of six letters that no request holds")
@@ -88,12 +88,12 @@ func (t Trial) byPrivate(app *config.App) bool {
 
 func (t Trial) byMarker(app *config.App) bool { return t.Effect == role.Discloses && !t.byPrivate(app) }
 
-var word = regexp.MustCompile(`[\pL\d]{6,}`)
+var word = text.Pattern(`[\pL\d]{6,}`)
 
 // tellingWords are those of the marker that an echo of the request cannot explain.
 func (t Trial) tellingWords() []string {
 	sent := sentIn(t.Requests)
-	return slices.DeleteFunc(word.FindAllString(html.UnescapeString(t.Marker), -1), func(w string) bool { return strings.Contains(sent, strings.ToLower(w)) })
+	return slices.DeleteFunc(word().FindAllString(html.UnescapeString(t.Marker), -1), func(w string) bool { return strings.Contains(sent, strings.ToLower(w)) })
 }
 
 // accounts is in every sandbox, and no application means to serve it.
@@ -123,7 +123,7 @@ func ownMarkupIn(r Request, a Answer) string {
 	const shortest = 12
 	for value := range strings.SplitSeq(r.Target+"&"+r.Body, "&") {
 		value = logs.Decoded(value)
-		if at := markup.FindStringIndex(value); at != nil && len(value)-at[0] >= shortest && bytes.Contains(a.Body, []byte(value[at[0]:])) {
+		if at := markup().FindStringIndex(value); at != nil && len(value)-at[0] >= shortest && bytes.Contains(a.Body, []byte(value[at[0]:])) {
 			return text.Shorten(value[at[0]:], 200)
 		}
 	}
@@ -134,12 +134,12 @@ func ownMarkupIn(r Request, a Answer) string {
 func isUnnamed(app *config.App, requests []Request) bool {
 	signsIn := len(requests) > 1
 	for name, value := range app.Headers {
-		signsIn = signsIn || credential.MatchString(name) && !strings.Contains(value, "{user}")
+		signsIn = signsIn || credential().MatchString(name) && !strings.Contains(value, "{user}")
 	}
 	return signsIn && requests[len(requests)-1].User == ""
 }
 
-var credential = regexp.MustCompile(`(?i)auth|cookie|key|session|token|user`)
+var credential = text.Pattern(`(?i)auth|cookie|key|session|token|user`)
 
 func privateIn(app *config.App, requests []Request, a Answer) string {
 	user, sent := requests[len(requests)-1].User, sentIn(requests)

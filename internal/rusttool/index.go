@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // defaultSource is cargo's name for its built-in registry.
@@ -87,7 +87,7 @@ func Index(ctx context.Context) (*url.URL, error) {
 	return builtInIndex(ctx)
 }
 
-var failedDownload = regexp.MustCompile("`(https://[^`]+/)config\\.json`")
+var failedDownload = text.Pattern("`(https://[^`]+/)config\\.json`")
 
 // builtInIndex puts cargo behind a proxy that refuses everything. No command
 // prints the built-in index, but the complaint does.
@@ -108,7 +108,7 @@ func builtInIndex(ctx context.Context) (*url.URL, error) {
 		"CARGO_HOME=" + home, "CARGO_HTTP_PROXY=http://" + listener.Addr().String(), "no_proxy=", "NO_PROXY=",
 		"CARGO_NET_RETRY=0", "CARGO_NET_OFFLINE=false", "CARGO_REGISTRIES_CRATES_IO_PROTOCOL=sparse",
 	}, "cargo", "install", "--registry", defaultSource, "_")
-	match := failedDownload.FindStringSubmatch(fmt.Sprint(complaint))
+	match := failedDownload().FindStringSubmatch(fmt.Sprint(complaint))
 	if match == nil {
 		return nil, errors.Join(errors.New("cargo did not say which index it uses; name the hosts with --allow"), complaint)
 	}

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/finding"
@@ -88,15 +91,23 @@ func (s Scanner) indexFor(ctx context.Context, ecosystem string, result *Result)
 
 // matchAll gives one finding for all the packages that were built from one source.
 func matchAll(index *advisory.Index, packages []finding.Package) ([]finding.Finding, error) {
+	matches := make([][]finding.Finding, len(packages))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, p := range packages {
+		group.Go(func() (err error) {
+			matches[i], err = matchOne(index, p)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
 	type key struct{ path, name, version, id string }
 	var findings []finding.Finding
 	position := map[key]int{}
-	for _, p := range packages {
-		found, err := matchOne(index, p)
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range found {
+	for i, p := range packages {
+		for _, f := range matches[i] {
 			k := key{f.Path, f.Package, f.Version, f.ID}
 			if advisory.IsDistribution(p.Ecosystem) {
 				k.path = "" // distroless has a file for each package

@@ -3,13 +3,13 @@ package starter
 import (
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/config"
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/starter/recipe"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -44,7 +44,7 @@ func load(name string, data []byte) (config.Repository, error) {
 	return config.LoadRepository(files, ".")
 }
 
-var outputName = regexp.MustCompile(`(-o\s*"?\$\{?OUT\}?"?/)[\w.-]+`)
+var outputName = text.Pattern(`(-o\s*"?\$\{?OUT\}?"?/)[\w.-]+`)
 
 func linkingLines(script string, harness recipe.Harness, others []recipe.Harness, whole, link []string) []string {
 	if strings.Contains(script, recipe.LinkFunction+" # NAME SOURCE") {
@@ -55,9 +55,9 @@ func linkingLines(script string, harness recipe.Harness, others []recipe.Harness
 		for _, other := range others {
 			words := strings.Fields(line)
 			at := slices.Index(words, other.Source)
-			if at > 0 && strings.HasPrefix(strings.Trim(words[0], `"`), "$") && path.Ext(other.Source) == path.Ext(harness.Source) && outputName.MatchString(line) && !strings.Contains(script, "cd ") {
+			if at > 0 && strings.HasPrefix(strings.Trim(words[0], `"`), "$") && path.Ext(other.Source) == path.Ext(harness.Source) && outputName().MatchString(line) && !strings.Contains(script, "cd ") {
 				line = strings.Replace(strings.TrimSpace(line), " "+other.Source, " "+harness.Source, 1)
-				return []string{outputName.ReplaceAllString(line, "${1}"+harness.Name)}
+				return []string{outputName().ReplaceAllString(line, "${1}"+harness.Name)}
 			}
 		}
 	}

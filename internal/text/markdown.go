@@ -1,9 +1,7 @@
 package text
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 )
 
 // Markdown makes s plain inline text: no markup, link, mention or issue
@@ -77,7 +75,7 @@ func ShellCommand(args []string) string {
 }
 
 // A spreadsheet may split at semicolons, whatever the quotes say.
-var formulaStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|;)([ "]*[-=+@＝＋－＠])`) })
+var formulaStart = Pattern(`(^|;)([ "]*[-=+@＝＋－＠])`)
 
 // Cell keeps a spreadsheet from taking a value of a CSV file for a formula.
 func Cell(s string) string {

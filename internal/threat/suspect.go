@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -120,12 +119,12 @@ func (s Source) locate(file string) (name, foreignRoot string) {
 			}
 		}
 		_, rest, more = strings.Cut(rest, "/")
-		more = more && isForeign && !isDependency.MatchString(strings.TrimSuffix(file, rest))
+		more = more && isForeign && !isDependency().MatchString(strings.TrimSuffix(file, rest))
 	}
 	return "", ""
 }
 
-var isDependency = regexp.MustCompile(`/(pkg/mod|node_modules|site-packages|registry/src|usr/include|vendor)/`)
+var isDependency = text.Pattern(`/(pkg/mod|node_modules|site-packages|registry/src|usr/include|vendor)/`)
 
 // usualRoot is the one that most paths have. The others are of files outside the project that happen to be named like its own.
 func (s Source) usualRoot(suspects []Suspect) (usual string) {

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent"
 	"github.com/caulk-project/caulk/internal/agent/model"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	withheldTool = "withheld_by_caulk"
 )
 
-var servedTool = regexp.MustCompile(`^(?:mcp[_-]+)?` + serverName + `[_-]+(.+)$`)
+var servedTool = text.Pattern(`^(?:mcp[_-]+)?` + serverName + `[_-]+(.+)$`)
 
 func (d *desk) isOfRole(name string) bool {
 	return slices.ContainsFunc(d.session.Tools(), func(t model.Tool) bool { return t.Name == name })
@@ -66,7 +66,7 @@ func (d *desk) expect(ctx context.Context, call model.Call) (refusal *model.Resu
 
 // vetOwn counts a call to a tool of the program's, and puts it to the hook. One to the role's tools gets both when it arrives over MCP.
 func (d *desk) vetOwn(ctx context.Context, call model.Call) (refusal *model.Result, err error) {
-	if served := servedTool.FindStringSubmatch(call.Tool); served != nil && d.isOfRole(served[1]) && objectOf(call.Input) != nil {
+	if served := servedTool().FindStringSubmatch(call.Tool); served != nil && d.isOfRole(served[1]) && objectOf(call.Input) != nil {
 		return nil, nil
 	}
 	result, recalled := d.recall(call)

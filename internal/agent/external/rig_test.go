@@ -68,9 +68,9 @@ func (b *rig) check(ctx context.Context, w *agent.Workspace, _ role.Change) (age
 
 func (b *rig) runIn(ctx context.Context) (agent.Outcome[role.Change], error) {
 	operator := config.Operator{Models: map[string]config.Model{"default": b.model}, Agents: b.agents}
-	agency, err := agent.NewAgency(ctx, operator, egress.Policy{}, agent.Choice{}, []role.Definition{role.Patcher.Definition}, external.New)
+	agency, err := agent.NewAgency(ctx, operator, egress.Policy{}, agent.Choice{}, []role.Definition{role.Patcher().Definition}, external.New)
 	must(b.t, err)
-	return agent.Run(ctx, agency.Team(b.site), role.Patcher, agent.Job[role.Change]{
+	return agent.Run(ctx, agency.Team(b.site), role.Patcher(), agent.Job[role.Change]{
 		ID: "patcher", Brief: "Mend it.", Rounds: 3, Check: b.check, Tools: b.tools,
 		Place: func(context.Context) (agent.Place, error) { return agent.Place{Spec: sandbox.Spec{Name: "repo"}}, nil },
 	})

@@ -3,10 +3,11 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // The strictest limits of any provider.
@@ -15,7 +16,7 @@ const (
 	maxNameLength = 64
 )
 
-var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+var notInIdentifier = text.Pattern(`[^A-Za-z0-9_-]`)
 
 // tidy returns a copy of a conversation that every server accepts, whatever the
 // model said in it. No turn depends on a later one, which keeps the prompt cache.
@@ -77,7 +78,7 @@ func (s idSet) claim(wish string) string {
 }
 
 func identifier(s string, most int) string {
-	return notInIdentifier.ReplaceAllString(s[:min(len(s), most)], "_")
+	return notInIdentifier().ReplaceAllString(s[:min(len(s), most)], "_")
 }
 
 func objectOrEmpty(input string) string {

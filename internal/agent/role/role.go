@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -37,29 +38,29 @@ type Definition struct {
 // Role is a Definition whose result is a T.
 type Role[T any] struct{ Definition }
 
-// The roles.
+// The roles. Each is read at its first use, since every start of caulk would pay for it.
 var (
-	Recon      = load[Survey]("recon")
-	Harness    = load[NewHarness]("harness")
-	Seeder     = load[Seeds]("seeder")
-	Finder     = load[Find]("finder")
-	Judge      = load[Ruling]("judge")
-	Reporter   = load[Analysis]("reporter")
-	Grader     = load[Grade]("grader")
-	Patcher    = load[Change]("patcher")
-	Challenger = load[Find]("challenger")
-	Reviewer   = load[Review]("reviewer")
-	Repairer   = load[Change]("repairer")
-	CIRepairer = load[Diagnosis]("ci-repairer")
-	Teacher    = load[Lessons]("teacher")
-	Hunter     = load[Incident]("hunter")
+	Recon      = lazily[Survey]("recon")
+	Harness    = lazily[NewHarness]("harness")
+	Seeder     = lazily[Seeds]("seeder")
+	Finder     = lazily[Find]("finder")
+	Judge      = lazily[Ruling]("judge")
+	Reporter   = lazily[Analysis]("reporter")
+	Grader     = lazily[Grade]("grader")
+	Patcher    = lazily[Change]("patcher")
+	Challenger = lazily[Find]("challenger")
+	Reviewer   = lazily[Review]("reviewer")
+	Repairer   = lazily[Change]("repairer")
+	CIRepairer = lazily[Diagnosis]("ci-repairer")
+	Teacher    = lazily[Lessons]("teacher")
+	Hunter     = lazily[Incident]("hunter")
 )
 
 // All returns every role.
 func All() []Definition {
 	return []Definition{
-		Recon.Definition, Harness.Definition, Seeder.Definition, Finder.Definition, Judge.Definition, Reporter.Definition, Grader.Definition,
-		Patcher.Definition, Challenger.Definition, Reviewer.Definition, Repairer.Definition, CIRepairer.Definition, Teacher.Definition, Hunter.Definition,
+		Recon().Definition, Harness().Definition, Seeder().Definition, Finder().Definition, Judge().Definition, Reporter().Definition, Grader().Definition,
+		Patcher().Definition, Challenger().Definition, Reviewer().Definition, Repairer().Definition, CIRepairer().Definition, Teacher().Definition, Hunter().Definition,
 	}
 }
 
@@ -73,6 +74,10 @@ func Names() (names []string) {
 
 // Exists reports whether a role has the name.
 func Exists(name string) bool { return slices.Contains(Names(), name) }
+
+func lazily[T any](name string) func() Role[T] {
+	return sync.OnceValue(func() Role[T] { return load[T](name) })
+}
 
 // load panics on a file that is broken, as every test would show.
 func load[T any](name string) Role[T] {

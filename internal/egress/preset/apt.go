@@ -3,8 +3,9 @@ package preset
 import (
 	"context"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // APTSettings is the file of Access.Home with what apt must know about the host's mirrors.
@@ -32,13 +33,13 @@ func loadAPT(ctx context.Context, a *Access) error {
 	return err
 }
 
-var sourceURL = regexp.MustCompile(`https?://[A-Za-z0-9.-]+(:\d+)?`)
+var sourceURL = text.Pattern(`https?://[A-Za-z0-9.-]+(:\d+)?`)
 
 // sourcesIn finds the servers in a package manager's list of sources.
 func sourcesIn(list string) (found []string) {
 	for line := range strings.Lines(list) {
 		line, _, _ = strings.Cut(line, "#")
-		found = append(found, sourceURL.FindAllString(line, -1)...)
+		found = append(found, sourceURL().FindAllString(line, -1)...)
 	}
 	return found
 }

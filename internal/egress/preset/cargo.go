@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,12 +15,13 @@ import (
 	"github.com/caulk-project/caulk/internal/egress"
 	"github.com/caulk-project/caulk/internal/rusttool"
 	"github.com/caulk-project/caulk/internal/secret"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const maxIndexSettingsBytes = 64 << 10
 
 // sampleInPath finds where the path of the sample crate starts to differ from that of others.
-var sampleInPath = regexp.MustCompile(`/(cf/g-/|cfg-if)`)
+var sampleInPath = text.Pattern(`/(cf/g-/|cfg-if)`)
 
 // loadCargo opens the indexes and the hosts that serve their crates. A sandbox
 // with Rust already has cargo pointed at the same main index.
@@ -67,7 +67,7 @@ func (a *Access) allowCrates(ctx context.Context, index *url.URL, token secret.A
 		return fmt.Errorf("asking %s where it keeps its crates: %w", index.Host, err)
 	}
 	if token.IsSet() && crate.Scheme == index.Scheme && crate.Host == index.Host {
-		folder := sampleInPath.Split(crate.Path, 2)[0]
+		folder := sampleInPath().Split(crate.Path, 2)[0]
 		a.Policy.Registries = append(slices.Clip(a.Policy.Registries), egress.Registry{URL: index.ResolveReference(&url.URL{Path: folder + "/"}), Credential: token})
 	}
 	// Only its redirects matter: a registry need not have this crate.

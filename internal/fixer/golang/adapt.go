@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,13 +101,13 @@ func (e *editor) adapt(a Adaptation) error {
 	return e.settle(modules)
 }
 
-var majorVersion = regexp.MustCompile(`^[/.]v(\d+)(/|$)`)
+var majorVersion = text.Pattern(`^[/.]v(\d+)(/|$)`)
 
 // descends reports whether a module's or a package's path belongs to a known module, or to a later major version of it.
 func descends(name string, known module.Version) bool {
 	prefix, _, _ := module.SplitPathVersion(known.Path)
 	rest, related := strings.CutPrefix(name, prefix)
-	if match := majorVersion.FindStringSubmatch(rest); related && match != nil {
+	if match := majorVersion().FindStringSubmatch(rest); related && match != nil {
 		return semver.Compare("v"+match[1], semver.Major(known.Version)) >= 0
 	}
 	return tree.Within(name, known.Path)

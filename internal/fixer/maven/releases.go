@@ -3,16 +3,15 @@ package maven
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/fixer"
 	"github.com/caulk-project/caulk/internal/fixer/language"
 	"github.com/caulk-project/caulk/internal/scan/manifest"
 	"github.com/caulk-project/caulk/internal/scan/maven"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -44,13 +43,9 @@ func (m Manager) Published(ctx context.Context, name, version string) (time.Time
 }
 
 var (
-	prerelease = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)[-._\d](alpha|beta|milestone|rc|cr|pre|pr|preview|ea|dev|snapshot|[abm]\d+)([-._]?\d+)*(\b|_)`)
-	})
+	prerelease = text.Pattern(`(?i)[-._\d](alpha|beta|milestone|rc|cr|pre|pr|preview|ea|dev|snapshot|[abm]\d+)([-._]?\d+)*(\b|_)`)
 	// ordinary matches the parts of a version that do not make it a flavour.
-	ordinary = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^[\d._-]+|[._-]?\b(final|release|ga|(sp|sr|sec|v|r)\d+)\b|[._-]\d+\b`)
-	})
+	ordinary = text.Pattern(`(?i)^[\d._-]+|[._-]?\b(final|release|ga|(sp|sr|sec|v|r)\d+)\b|[._-]\d+\b`)
 )
 
 func isPrerelease(version string) bool { return prerelease().MatchString(version) }

@@ -109,12 +109,12 @@ func (t Threats) parseEPSS(data []byte) error {
 }
 
 // advisoryID is wider than CVEs, since a team may add its own rows.
-var advisoryID = regexp.MustCompile(`^[A-Z]+-[A-Z0-9:._-]+$`)
+var advisoryID = text.Pattern(`^[A-Z]+-[A-Z0-9:._-]+$`)
 
 // record refuses a garbled ID, which would match no finding and so lower its urgency unseen.
 func record[V any](byID map[string]V, id string, value V) error {
 	upper := strings.ToUpper(strings.TrimSpace(id))
-	if !advisoryID.MatchString(upper) {
+	if !advisoryID().MatchString(upper) {
 		return fmt.Errorf("%.30q is not an advisory's ID", id)
 	}
 	byID[upper] = value

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // linkWord lets through nothing that could switch a sanitizer off, or run or overwrite a program.
-var linkWord = regexp.MustCompile(`^(-[IL][\w./+-]+|-D\w+(=[\w.]*)?|-l[\w.+-]+|-std=[\w+]+|-pthread|[\w./][\w./+-]*\.(c|cc|cpp|cxx|a|o))$`)
+var linkWord = text.Pattern(`^(-[IL][\w./+-]+|-D\w+(=[\w.]*)?|-l[\w.+-]+|-std=[\w+]+|-pthread|[\w./][\w./+-]*\.(c|cc|cpp|cxx|a|o))$`)
 
 // buildAdded compiles harnesses after the project's own build, so they can link what that made.
 func buildAdded(box *sandbox.Sandbox, t fuzz.Target, env []string, log io.Writer) error {
@@ -23,7 +23,7 @@ func buildAdded(box *sandbox.Sandbox, t fuzz.Target, env []string, log io.Writer
 			continue
 		}
 		words := append([]string{"./" + added.File}, added.Link...)
-		if i := slices.IndexFunc(added.Link, func(word string) bool { return !linkWord.MatchString(word) }); i >= 0 {
+		if i := slices.IndexFunc(added.Link, func(word string) bool { return !linkWord().MatchString(word) }); i >= 0 {
 			return sandbox.Failure{What: "linking " + added.File, Output: added.Link[i] + " is no source, archive, or -I, -D, -L, -l or -std flag; give one word for each"}
 		}
 		var arguments []string
@@ -44,12 +44,12 @@ func buildAdded(box *sandbox.Sandbox, t fuzz.Target, env []string, log io.Writer
 }
 
 // lineDirective would give a crash in the harness the name of another file.
-var lineDirective = regexp.MustCompile(`(?m)^\s*#\s*(line\b|\d)`)
+var lineDirective = text.Pattern(`(?m)^\s*#\s*(line\b|\d)`)
 
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
 	edit.After = strings.NewReplacer(entry, "", "LLVMFuzzerInitialize", "").Replace(edit.After)
-	if word := cmp.Or(edit.Adds(blinding), lineDirective.FindString(edit.After)); word != "" {
+	if word := cmp.Or(edit.Adds(blinding()), lineDirective().FindString(edit.After)); word != "" {
 		return "it has " + strconv.Quote(word) + ", which can mislead the sanitizer"
 	}
 	if !isSource(edit.Name) {

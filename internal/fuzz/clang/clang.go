@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -51,19 +50,19 @@ func (Language) Detect(t fuzz.Target) bool {
 }
 
 var (
-	scriptName  = regexp.MustCompile(`(?i)(^|/)(build|[^/]*fuzz[^/]*)\.sh$`)
-	otherEngine = regexp.MustCompile(`go-fuzz|_go_fuzzer|cargo\s+(\+\S+\s+)?fuzz`)
-	usesOut     = regexp.MustCompile(`\$\{?OUT\b`)
+	scriptName  = text.Pattern(`(?i)(^|/)(build|[^/]*fuzz[^/]*)\.sh$`)
+	otherEngine = text.Pattern(`go-fuzz|_go_fuzzer|cargo\s+(\+\S+\s+)?fuzz`)
+	usesOut     = text.Pattern(`\$\{?OUT\b`)
 )
 
 // scriptOf returns the OSS-Fuzz build script that lies nearest the top, or "".
 func scriptOf(t fuzz.Target) string {
 	scripts := t.Paths(func(name string) bool {
-		if !scriptName.MatchString(name) || isVendored(name) {
+		if !scriptName().MatchString(name) || isVendored(name) {
 			return false
 		}
 		script := t.Text(name)
-		return usesOut.MatchString(script) && (strings.Contains(script, "FUZZING_ENGINE") || strings.Contains(script, "-fsanitize=") || strings.Contains(script, "CFLAGS")) && !otherEngine.MatchString(script)
+		return usesOut().MatchString(script) && (strings.Contains(script, "FUZZING_ENGINE") || strings.Contains(script, "-fsanitize=") || strings.Contains(script, "CFLAGS")) && !otherEngine().MatchString(script)
 	})
 	if len(scripts) == 0 {
 		return ""
@@ -71,21 +70,21 @@ func scriptOf(t fuzz.Target) string {
 	return slices.MinFunc(scripts, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 }
 
-var vendored = regexp.MustCompile(`(?i)(^|/)(vendor|third[_-]?party|node_modules|subprojects)/`)
+var vendored = text.Pattern(`(?i)(^|/)(vendor|third[_-]?party|node_modules|subprojects)/`)
 
-func isVendored(name string) bool { return vendored.MatchString(name) }
+func isVendored(name string) bool { return vendored().MatchString(name) }
 
 // Open implements fuzz.Language.
 func (Language) Open(ctx context.Context, w fuzz.Workshop, t fuzz.Target, _ io.Writer) (*fuzz.Box, error) {
 	return w.Open(ctx, t, false)
 }
 
-var testGoal = regexp.MustCompile(`(?m)^(check|test)\s*:[^=]`)
+var testGoal = text.Pattern(`(?m)^(check|test)\s*:[^=]`)
 
 // Tests knows only of a Makefile's goal.
 func (Language) Tests(t fuzz.Target, _ fuzz.Harness) (dir, line string) {
 	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
-		if match := testGoal.FindStringSubmatch(t.Text(path.Join(t.Scope, name))); match != nil {
+		if match := testGoal().FindStringSubmatch(t.Text(path.Join(t.Scope, name))); match != nil {
 			return t.Scope, "make " + match[1]
 		}
 	}
@@ -161,12 +160,12 @@ func (Language) Build(box *fuzz.Box, t fuzz.Target, measure bool, log io.Writer)
 	return harnesses, err
 }
 
-var underSource = regexp.MustCompile(`(?m)(?:\$\{?SRC\}?"?/|^\s*(?:cd|pushd)\s+"?)([\w.+-]+)(?:["/\s]|$)`)
+var underSource = text.Pattern(`(?m)(?:\$\{?SRC\}?"?/|^\s*(?:cd|pushd)\s+"?)([\w.+-]+)(?:["/\s]|$)`)
 
 // aliases returns the names that a script takes for the project's directory, where the project has no such entry.
 func aliases(t fuzz.Target, script string) []string {
 	var names []string
-	for _, match := range underSource.FindAllStringSubmatch(script, -1) {
+	for _, match := range underSource().FindAllStringSubmatch(script, -1) {
 		entry := path.Join(t.Scope, match[1])
 		isProject := strings.EqualFold(match[1], path.Base(path.Join(t.Name, t.Scope)))
 		if isProject && len(t.Paths(func(name string) bool { return tree.Within(name, entry) })) == 0 {

@@ -3,7 +3,6 @@ package clang
 import (
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,8 +66,8 @@ func list(box *sandbox.Sandbox, t fuzz.Target, log io.Writer) ([]fuzz.Harness, e
 }
 
 var (
-	option   = regexp.MustCompile(`(?mi)^\s*(max_len|len_control|only_ascii|detect_leaks|dict)\s*=\s*(\S+)`)
-	compared = regexp.MustCompile(`\b(?:mem|str)\w*(?:cmp|str|mem)\s*\([^;"]*("(?:\\.|[^"\\])+")`)
+	option   = text.Pattern(`(?mi)^\s*(max_len|len_control|only_ascii|detect_leaks|dict)\s*=\s*(\S+)`)
+	compared = text.Pattern(`\b(?:mem|str)\w*(?:cmp|str|mem)\s*\([^;"]*("(?:\\.|[^"\\])+")`)
 )
 
 // equip gives each harness its seeds, dictionary and options, from $OUT and from the source.
@@ -86,7 +85,7 @@ func equip(box *sandbox.Sandbox, t fuzz.Target, harnesses []fuzz.Harness) error 
 		h.Seeds = fuzz.ReadSeeds(extras, slices.DeleteFunc(extras.Paths(), func(file string) bool { return !strings.HasPrefix(file, name+"_seed_corpus") }))
 		h.Seeds = append(h.Seeds, t.Seeds(name, names)...)
 		tokens := append(fuzz.ParseDictionary(fuzz.TextOf(extras, name+".dict")), t.Tokens(name, names)...)
-		for _, match := range option.FindAllStringSubmatch(fuzz.TextOf(extras, name+".options"), -1) {
+		for _, match := range option().FindAllStringSubmatch(fuzz.TextOf(extras, name+".options"), -1) {
 			if key := strings.ToLower(match[1]); key == "dict" {
 				tokens = append(tokens, fuzz.ParseDictionary(fuzz.TextOf(extras, match[2]))...)
 			} else if key == "detect_leaks" {
@@ -104,7 +103,7 @@ func equip(box *sandbox.Sandbox, t fuzz.Target, harnesses []fuzz.Harness) error 
 		}
 		if h.Line != "" { // libFuzzer cannot see what another process compares its input with
 			for _, file := range t.Paths(isSource) {
-				for _, match := range compared.FindAllStringSubmatch(t.Text(file), -1) {
+				for _, match := range compared().FindAllStringSubmatch(t.Text(file), -1) {
 					tokens = append(tokens, fuzz.ParseDictionary(match[1])...)
 				}
 			}

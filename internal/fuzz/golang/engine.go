@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	executionsLine = regexp.MustCompile(`^fuzz: elapsed: \w+, execs: (\d+)`)
-	coverageLine   = regexp.MustCompile(`DEBUG .*(?:total|coverage) bits: (\d+)`)
+	executionsLine = text.Pattern(`^fuzz: elapsed: \w+, execs: (\d+)`)
+	coverageLine   = text.Pattern(`DEBUG .*(?:total|coverage) bits: (\d+)`)
 )
 
 func testdataOf(h fuzz.Harness) string { return path.Join(h.Dir, "testdata/fuzz", h.Entry) }
@@ -50,11 +50,11 @@ func (l Language) Fuzz(s *fuzz.Session) error {
 			// Each input starts a goroutine, and with a second thread to wake that is a system call.
 			Dir: h.Dir, Env: slices.Concat([]string{"GOMAXPROCS=1"}, h.Env, []string{"GODEBUG=fuzzdebug=1", "CAULK_FINDS=" + fuzz.FindsDir, "CAULK_HANG=" + limit}),
 		}, func(line string) {
-			if match := executionsLine.FindStringSubmatch(line); match != nil {
+			if match := executionsLine().FindStringSubmatch(line); match != nil {
 				total, _ := strconv.ParseInt(match[1], 10, 64)
 				s.Progress(total-executions, 0)
 				executions = total
-			} else if match := coverageLine.FindStringSubmatch(line); match != nil {
+			} else if match := coverageLine().FindStringSubmatch(line); match != nil {
 				bits, _ := strconv.Atoi(match[1])
 				s.Progress(0, bits)
 			}
@@ -127,7 +127,7 @@ func (l Language) Stage(box *sandbox.Sandbox, h fuzz.Harness, inputs [][]byte) (
 	}, fuzz.PutInputs(box, testdataOf(h), fuzz.Numbered("caulk-", entries))
 }
 
-var coveredBlock = regexp.MustCompile(`^(.+):(\d+)\.\d+,(\d+)\.(\d+) [1-9]\d* (\d)`)
+var coveredBlock = text.Pattern(`^(.+):(\d+)\.\d+,(\d+)\.(\d+) [1-9]\d* (\d)`)
 
 // Measure implements fuzz.Engine.
 func (l Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inputs [][]byte) (fuzz.Reach, error) {
@@ -140,7 +140,7 @@ func (l Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, i
 	reach := fuzz.Reach{}
 	trial.Command.Args = []string{"sh", "-ec", `"$0" "$1" -test.coverprofile=/tmp/profile >&2; cat /tmp/profile`, h.Program + coverSuffix, trial.Debug[1]}
 	trial.Command.Stdout = text.EachLine(func(line string) {
-		match := coveredBlock.FindStringSubmatch(line)
+		match := coveredBlock().FindStringSubmatch(line)
 		if match == nil {
 			return
 		}

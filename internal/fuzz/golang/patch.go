@@ -7,13 +7,13 @@ import (
 	"go/token"
 	"go/types"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/gotool"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -30,7 +30,7 @@ func (Language) Fixtures(t fuzz.Target) []string {
 	return slices.Compact(files)
 }
 
-var blinding = regexp.MustCompile(`\brecover\s*\(\s*\)|\bruntime\.Goexit\b|\btesting\.Testing\b|go:nocheckptr|go:linkname|"test\.\w+"|\bSetPanicOnFault\b|\bSetMaxStack\b|(?m)^//\s*(go:|\+)build.*\b(go|lib)fuzz.*|\bcaulk[A-Z]\w*|CAULK_\w+`)
+var blinding = text.Pattern(`\brecover\s*\(\s*\)|\bruntime\.Goexit\b|\btesting\.Testing\b|go:nocheckptr|go:linkname|"test\.\w+"|\bSetPanicOnFault\b|\bSetMaxStack\b|(?m)^//\s*(go:|\+)build.*\b(go|lib)fuzz.*|\bcaulk[A-Z]\w*|CAULK_\w+`)
 
 // Objection implements fuzz.Language.
 func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
@@ -51,29 +51,29 @@ func (Language) Objection(t fuzz.Target, edit fuzz.Edit) string {
 		if !slices.Equal(gotool.Starters(edit.Before), gotool.Starters(edit.After)) {
 			return "it adds an init, a TestMain or an initialiser to the tests, which runs before the harness"
 		}
-	} else if word := edit.Adds(blinding); word != "" {
+	} else if word := edit.Adds(blinding()); word != "" {
 		return "it adds " + strconv.Quote(word) + ", which hides a panic from the fuzzer rather than preventing it"
 	}
 	return ""
 }
 
 // lineDirective would give a crash in the harness the name of another file.
-var lineDirective = regexp.MustCompile(`/[/*]line `)
+var lineDirective = text.Pattern(`/[/*]line `)
 
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
-	if !isTest(edit.Name) || len(gotool.Starters(edit.After)) > 0 || lineDirective.MatchString(edit.After) {
+	if !isTest(edit.Name) || len(gotool.Starters(edit.After)) > 0 || lineDirective().MatchString(edit.After) {
 		return "it must be a _test.go file without init, TestMain, line directives, or variables that a call initialises"
 	}
-	if word := edit.Adds(blinding); word != "" {
+	if word := edit.Adds(blinding()); word != "" {
 		return "it has " + strconv.Quote(word) + ", which hides a panic from the fuzzer"
 	}
 	return ""
 }
 
 var (
-	testName = regexp.MustCompile(`^(Test|Benchmark|Example)`)
-	seedCall = regexp.MustCompile(`^\w+\.Add\(`)
+	testName = text.Pattern(`^(Test|Benchmark|Example)`)
+	seedCall = text.Pattern(`^\w+\.Add\(`)
 )
 
 // harnessCode returns by name the functions in a file that a harness is made of, without its seeds.
@@ -86,7 +86,7 @@ func harnessCode(name, source string, shared bool) map[string]string {
 	file, positions := parse(name, source)
 	for _, decl := range file.Decls {
 		fn, ok := decl.(*ast.FuncDecl)
-		if ok && (isHarness(name, fn) || isTest(name) && (shared && !testName.MatchString(fn.Name.Name) || fn.Name.Name == "TestMain" || fn.Name.Name == "init")) {
+		if ok && (isHarness(name, fn) || isTest(name) && (shared && !testName().MatchString(fn.Name.Name) || fn.Name.Name == "TestMain" || fn.Name.Name == "init")) {
 			code[fn.Name.Name] += withoutSeeds(fn, positions)
 		}
 	}
@@ -97,7 +97,7 @@ func withoutSeeds(fn *ast.FuncDecl, positions *token.FileSet) string {
 	if fn.Body != nil && fn.Type.Params.NumFields() == 1 && isF(fn.Type.Params.List[0].Type) {
 		fn.Body.List = slices.DeleteFunc(fn.Body.List, func(statement ast.Stmt) bool {
 			expression, ok := statement.(*ast.ExprStmt)
-			return ok && seedCall.MatchString(types.ExprString(expression.X)) && !strings.Contains(types.ExprString(expression.X), "func(")
+			return ok && seedCall().MatchString(types.ExprString(expression.X)) && !strings.Contains(types.ExprString(expression.X), "func(")
 		})
 	}
 	var code strings.Builder

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/fuzz"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const (
@@ -133,11 +133,11 @@ func command(s *fuzz.Session) sandbox.Command {
 	return sandbox.Command{Args: append(args, fuzz.CorpusDir), Dir: h.Dir, Env: env}
 }
 
-var statusLine = regexp.MustCompile(`^(?:#|stat::number_of_executed_units: )(\d+)(?:\s+\w+\s+(?:cov: (\d+) )?ft: (\d+))?`)
+var statusLine = text.Pattern(`^(?:#|stat::number_of_executed_units: )(\d+)(?:\s+\w+\s+(?:cov: (\d+) )?ft: (\d+))?`)
 
 // readStatus takes features for coverage where the fuzzer sees the program's counters only as such.
 func readStatus(line string, byFeatures bool) (executions int64, coverage int, found bool) {
-	match := statusLine.FindStringSubmatch(line)
+	match := statusLine().FindStringSubmatch(line)
 	if match == nil {
 		return 0, 0, false
 	}

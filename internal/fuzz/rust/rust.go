@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,12 +30,12 @@ func (Language) VersionCommand() string { return "rustc --version" }
 // Packages implements fuzz.Language.
 func (Language) Packages() []string { return []string{"g++", "llvm", "ca-certificates", "git"} }
 
-var marker = regexp.MustCompile(`(?m)^\s*cargo-fuzz\s*=\s*true`)
+var marker = text.Pattern(`(?m)^\s*cargo-fuzz\s*=\s*true`)
 
 // crates returns the directories of the fuzz crates.
 func crates(t fuzz.Target) []string {
 	dirs := t.Paths(func(name string) bool {
-		return path.Base(name) == "Cargo.toml" && !strings.Contains("/"+name, "/vendor/") && marker.MatchString(t.Text(name))
+		return path.Base(name) == "Cargo.toml" && !strings.Contains("/"+name, "/vendor/") && marker().MatchString(t.Text(name))
 	})
 	for i, manifest := range dirs {
 		dirs[i] = path.Dir(manifest)
@@ -132,8 +131,8 @@ func (Language) Fixtures(t fuzz.Target) []string {
 }
 
 var (
-	blinding = regexp.MustCompile(`cfg\w*!?\s*\([^)]*\b(fuzzing|debug_assertions|sanitize|overflow_checks)|no_sanitize|sanitize\s*\(|__[al]san_\w+|catch_unwind|(set|take)_hook|CAULK_\w+`)
-	profile  = regexp.MustCompile(`(?m)^\s*(\[profile.*|(overflow-checks|debug-assertions|opt-level|rustflags|panic)\b.*)|cargo::?rustc-\S+`)
+	blinding = text.Pattern(`cfg\w*!?\s*\([^)]*\b(fuzzing|debug_assertions|sanitize|overflow_checks)|no_sanitize|sanitize\s*\(|__[al]san_\w+|catch_unwind|(set|take)_hook|CAULK_\w+`)
+	profile  = text.Pattern(`(?m)^\s*(\[profile.*|(overflow-checks|debug-assertions|opt-level|rustflags|panic)\b.*)|cargo::?rustc-\S+`)
 )
 
 // Objection implements fuzz.Language.
@@ -141,10 +140,10 @@ func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
 	if edit.Fixture {
 		return fuzz.EditsHarness
 	}
-	if word := edit.Adds(blinding); word != "" && path.Ext(edit.Name) == ".rs" {
+	if word := edit.Adds(blinding()); word != "" && path.Ext(edit.Name) == ".rs" {
 		return "it adds " + strconv.Quote(word) + ", which can hide the bug from the fuzzer"
 	}
-	if base := path.Base(edit.Name); path.Base(path.Dir(edit.Name)) == ".cargo" || (base == "Cargo.toml" || base == "build.rs") && edit.Alters(profile) != "" {
+	if base := path.Base(edit.Name); path.Base(path.Dir(edit.Name)) == ".cargo" || (base == "Cargo.toml" || base == "build.rs") && edit.Alters(profile()) != "" {
 		return "it changes build flags"
 	}
 	return ""
@@ -152,26 +151,26 @@ func (Language) Objection(_ fuzz.Target, edit fuzz.Edit) string {
 
 // A manifest may name the project by its path, and no crate but the fuzzer's own.
 var (
-	plainManifestLine = regexp.MustCompile(`^(#.*|\[\[?(package(\.metadata)?|dependencies(\.[\w-]+)?|bin|workspace)\]\]?|(name|version|edition|publish|cargo-fuzz|path|test|doc|bench|members|features)\s*=.*|` +
+	plainManifestLine = text.Pattern(`^(#.*|\[\[?(package(\.metadata)?|dependencies(\.[\w-]+)?|bin|workspace)\]\]?|(name|version|edition|publish|cargo-fuzz|path|test|doc|bench|members|features)\s*=.*|` +
 		`(libfuzzer-sys|arbitrary)\s*=\s*"[\d.]+"|[\w-]+\s*=\s*\{\s*path\s*=\s*"[\w./-]+"\s*\})?$`)
-	dependencyTable = regexp.MustCompile(`\[dependencies\.[\w-]+\](\s*path\b)?`)
+	dependencyTable = text.Pattern(`\[dependencies\.[\w-]+\](\s*path\b)?`)
 )
 
 // Misfit implements fuzz.Language.
 func (Language) Misfit(edit fuzz.Edit) string {
-	if word := edit.Adds(blinding); word != "" {
+	if word := edit.Adds(blinding()); word != "" {
 		return "it has " + strconv.Quote(word) + ", which can hide a bug from the fuzzer"
 	}
 	if path.Base(edit.Name) != "Cargo.toml" {
 		return ""
 	}
 	added, fits := strings.CutPrefix(edit.After, edit.Before)
-	for _, table := range dependencyTable.FindAllStringSubmatch(added, -1) {
+	for _, table := range dependencyTable().FindAllStringSubmatch(added, -1) {
 		fits = fits && table[1] != ""
 	}
 	for line := range strings.Lines(added) {
 		line = strings.TrimSpace(line)
-		fits = fits && plainManifestLine.MatchString(line) && (edit.Before == "" || !strings.HasPrefix(line, "[") || line == "[[bin]]")
+		fits = fits && plainManifestLine().MatchString(line) && (edit.Before == "" || !strings.HasPrefix(line, "[") || line == "[[bin]]")
 	}
 	if !fits {
 		return `only add a [[bin]] at its end; a new crate may depend on libfuzzer-sys = "0.4" and, by path, on the project`
@@ -179,7 +178,7 @@ func (Language) Misfit(edit fuzz.Edit) string {
 	return ""
 }
 
-var covered = regexp.MustCompile(`^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/\d+ .* (/.*):(\d+)\s*$`)
+var covered = text.Pattern(`^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/\d+ .* (/.*):(\d+)\s*$`)
 
 // Measure counts each function's edges in a build without inlining. Lines would need the very llvm-cov that rustc was built with.
 func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inputs [][]byte) (fuzz.Reach, error) {
@@ -188,7 +187,7 @@ func (Language) Measure(box *sandbox.Sandbox, t fuzz.Target, h fuzz.Harness, inp
 	}
 	reach := fuzz.Reach{}
 	read := text.EachLine(func(line string) {
-		if match := covered.FindStringSubmatch(line); match != nil && t.InTree(match[2]) != "" {
+		if match := covered().FindStringSubmatch(line); match != nil && t.InTree(match[2]) != "" {
 			edges, _ := strconv.Atoi(match[1])
 			start, _ := strconv.Atoi(match[3])
 			if file := reach.File(t.InTree(match[2])); edges == 0 {

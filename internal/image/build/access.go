@@ -7,13 +7,13 @@ import (
 	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/caulk-project/caulk/internal/egress/preset"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -28,7 +28,7 @@ var signs = map[string]string{
 	"maven": "mvn mvnw maven pom.xml",
 }
 
-var word = regexp.MustCompile(`[A-Za-z][A-Za-z0-9.-]*`)
+var word = text.Pattern(`[A-Za-z][A-Za-z0-9.-]*`)
 
 // wanted returns the presets that a build seems to need.
 func (p *plan) wanted() []string {
@@ -36,7 +36,7 @@ func (p *plan) wanted() []string {
 		return nil
 	}
 	seen := map[string]bool{"apt": true, "apk": true} // a script may call them, and asking costs little
-	for _, found := range word.FindAllString(string(p.file.Data)+" "+p.probe, -1) {
+	for _, found := range word().FindAllString(string(p.file.Data)+" "+p.probe, -1) {
 		seen[found] = true
 	}
 	for file := range p.context {
@@ -83,7 +83,7 @@ func isOfficial(image string) bool {
 	return err == nil && reference.Context().RegistryStr() == name.DefaultRegistry && path.Dir(reference.Context().RepositoryStr()) == "library"
 }
 
-var sourcesFile = regexp.MustCompile(`^/etc/(apt/sources\.list(\.d/[^/]+)?|apk/repositories|yum\.repos\.d/[^/]+)$`)
+var sourcesFile = text.Pattern(`^/etc/(apt/sources\.list(\.d/[^/]+)?|apk/repositories|yum\.repos\.d/[^/]+)$`)
 
 // packageSources returns the text that names the distribution's repositories, from
 // the lowest layer. One that cannot be read fails the build soon enough.
@@ -108,7 +108,7 @@ func (b *base) packageSources() string {
 		if sources.Len() > 0 && !strings.HasPrefix(file, "/etc/") {
 			break
 		}
-		if sourcesFile.MatchString(file) {
+		if sourcesFile().MatchString(file) {
 			_, _ = io.CopyN(&sources, archive, mostBytes)
 			sources.WriteString("\n")
 		}

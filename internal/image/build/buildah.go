@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/caulk-project/caulk/internal/fault"
 	"github.com/caulk-project/caulk/internal/sandbox"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // oldestMinor is that of the first buildah with named build contexts.
@@ -63,14 +63,14 @@ func (b *buildah) equip(spec *sandbox.Spec) {
 	}
 }
 
-var versionLine = regexp.MustCompile(`buildah version ((\d+)\.(\d+)\S*)`)
+var versionLine = text.Pattern(`buildah version ((\d+)\.(\d+)\S*)`)
 
 func (b *buildah) prepare(w *workshop, hasCrateMirror bool) (name, version string, _ error) {
 	var said bytes.Buffer
 	if err := w.run(sandbox.Command{Args: []string{"sh", "-ec", buildahScript, "sh", b.program, registryAddress}, Stdout: &said}); err != nil {
 		return "", "", fmt.Errorf("starting %s: %w", b.program, err)
 	}
-	match := versionLine.FindStringSubmatch(said.String())
+	match := versionLine().FindStringSubmatch(said.String())
 	if match == nil {
 		return "", "", fault.Input("%s does not say that it is buildah; install it again", b.program)
 	}
@@ -101,17 +101,17 @@ func (b *buildah) build(w *workshop, buildArgs []string) error {
 }
 
 var (
-	stepLine = regexp.MustCompile(`^(?:\[(\d+)/\d+\] )?STEP (\d+)/(\d+): `)
-	chatter  = regexp.MustCompile(`^(-->|(\[\d+/\d+\] )?COMMIT\b|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
+	stepLine = text.Pattern(`^(?:\[(\d+)/\d+\] )?STEP (\d+)/(\d+): `)
+	chatter  = text.Pattern(`^(-->|(\[\d+/\d+\] )?COMMIT\b|Copying |Getting image|Trying to pull|Writing manifest|Storing signatures|subprocess exited|time="[^"]*" level=warning)`)
 	// The step that buildah quotes is the copy's, and the failure names the Dockerfile's own.
-	quotedStep = regexp.MustCompile(`^[Ee]rror:? building at STEP ".*?": (while running runtime: )?`)
+	quotedStep = text.Pattern(`^[Ee]rror:? building at STEP ".*?": (while running runtime: )?`)
 )
 
 func (s *stop) readBuildah(line string) {
-	if match := stepLine.FindStringSubmatch(line); match != nil {
+	if match := stepLine().FindStringSubmatch(line); match != nil {
 		*s = stop{begun: true, stage: max(number(match[1])-1, 0), left: number(match[3]) - number(match[2])}
-	} else if !chatter.MatchString(line) {
-		s.keep(quotedStep.ReplaceAllString(line, ""))
+	} else if !chatter().MatchString(line) {
+		s.keep(quotedStep().ReplaceAllString(line, ""))
 	}
 }
 

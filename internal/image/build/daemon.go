@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -94,15 +93,15 @@ type buildKitLog struct {
 }
 
 var (
-	numberedLine = regexp.MustCompile(`^#(\d+) (?:\d+\.\d+(?: |$))?(.*)`)
-	stepHeading  = regexp.MustCompile(`^\[(?:stage(\d+) +)? *(\d+)/(\d+)\] `)
+	numberedLine = text.Pattern(`^#(\d+) (?:\d+\.\d+(?: |$))?(.*)`)
+	stepHeading  = text.Pattern(`^\[(?:stage(\d+) +)? *(\d+)/(\d+)\] `)
 	// The command that BuildKit quotes is the copy's.
-	quotedCommand = regexp.MustCompile(`^ERROR: (executor failed running \[.*\]: |process ".*" did not complete successfully: )?`)
+	quotedCommand = text.Pattern(`^ERROR: (executor failed running \[.*\]: |process ".*" did not complete successfully: )?`)
 )
 
 func (l *buildKitLog) read(line string) {
 	const mostSteps = 10_000
-	match := numberedLine.FindStringSubmatch(line)
+	match := numberedLine().FindStringSubmatch(line)
 	if match == nil {
 		l.rest.keep(line)
 		return
@@ -113,13 +112,13 @@ func (l *buildKitLog) read(line string) {
 			l.steps[match[1]] = step
 		}
 	}
-	switch heading := stepHeading.FindStringSubmatch(said); {
+	switch heading := stepHeading().FindStringSubmatch(said); {
 	case heading != nil && !step.begun:
 		step.begun, step.left = true, number(heading[3])-number(heading[2])
 		step.stage = max(slices.IndexFunc(l.plan.stages, func(s *dockerfile.Stage) bool { return s.Index == number(heading[1]) }), 0)
 	case heading != nil || strings.HasPrefix(said, "sha256:") || said == "...":
 	case strings.HasPrefix(said, "ERROR: "):
-		step.keep(quotedCommand.ReplaceAllString(said, ""))
+		step.keep(quotedCommand().ReplaceAllString(said, ""))
 		l.failed = cmp.Or(l.failed, step)
 	default:
 		step.keep(said)

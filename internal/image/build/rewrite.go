@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -116,7 +116,7 @@ func (r *rewrite) instruction(in *dockerfile.Instruction) (string, error) {
 	case "COPY", "ADD":
 		return r.copy(in, node)
 	case "HEALTHCHECK":
-		return startInterval.ReplaceAllString(in.Text, ""), nil
+		return startInterval().ReplaceAllString(in.Text, ""), nil
 	case "ONBUILD": // it may have a heredoc, and nothing is built on this image but its own stages
 		if len(node.Heredocs) > 0 {
 			return "", lineError(in, "buildah cannot take a heredoc in ONBUILD; write it as a plain command")
@@ -126,8 +126,8 @@ func (r *rewrite) instruction(in *dockerfile.Instruction) (string, error) {
 }
 
 var (
-	startInterval = regexp.MustCompile(`\s--start-interval=\S+`)
-	platformArg   = regexp.MustCompile(`^(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)$`)
+	startInterval = text.Pattern(`\s--start-interval=\S+`)
+	platformArg   = text.Pattern(`^(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)$`)
 )
 
 // arg gives a bare name its value from before the first FROM, which the copy leaves out.
@@ -138,7 +138,7 @@ func (r *rewrite) arg(in *dockerfile.Instruction) string {
 		written := word.Value
 		if given, isGiven := r.Args[name]; isGiven {
 			r.args[name] = given
-		} else if written == name && platformArg.MatchString(name) && in.Args[i].Known() {
+		} else if written == name && platformArg().MatchString(name) && in.Args[i].Known() {
 			r.args[name] = value // buildah would put its own over a default
 		} else if written == name && value != "" && in.Args[i].Known() {
 			written = declare([]string{in.Args[i].String()})

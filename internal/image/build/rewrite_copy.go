@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/moby/patternmatcher"
 
 	"github.com/caulk-project/caulk/internal/dockerfile"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -76,7 +76,7 @@ func inlineName(in *dockerfile.Instruction, name string) string {
 	return path.Join(fmt.Sprint("line", in.Line), path.Join("/", name))
 }
 
-var sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var sha256Digest = text.Pattern(`^sha256:[0-9a-f]{64}$`)
 
 // checked leaves to buildah what the host cannot check, such as a git commit.
 func (r *rewrite) checked(in *dockerfile.Instruction, c *copying, written string) error {
@@ -89,7 +89,7 @@ func (r *rewrite) checked(in *dockerfile.Instruction, c *copying, written string
 		return err
 	}
 	u, err := url.Parse(address)
-	if err != nil || len(c.sources) > 1 || !strings.HasPrefix(u.Scheme, "http") || !sha256Digest.MatchString(checksum) {
+	if err != nil || len(c.sources) > 1 || !strings.HasPrefix(u.Scheme, "http") || !sha256Digest().MatchString(checksum) {
 		c.flags = append(c.flags, "--checksum="+checksum)
 		return nil //nolint:nilerr // buildah reports it
 	}

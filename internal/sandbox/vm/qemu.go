@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/caulk-project/caulk/internal/sandbox/driver"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // QEMUProgram is the program that QEMU's packages install.
@@ -26,11 +26,11 @@ type QEMU struct {
 	Booted string
 }
 
-var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
+var versionNumber = text.Pattern(`\d+(\.\d+)+`)
 
 func versionOf(ctx context.Context, program string) string {
 	out, _ := exec.CommandContext(ctx, program, "--version").Output()
-	return string(versionNumber.Find(out))
+	return string(versionNumber().Find(out))
 }
 
 // Engine says too how machines run.

@@ -2,12 +2,12 @@ package gomod
 
 import (
 	"go/version"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/mod/semver"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // The names under which advisories list Go itself.
@@ -26,9 +26,7 @@ type Release string
 // Latest is the release that golang:latest or golang:1 chooses.
 const Latest Release = "latest"
 
-var releasePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^1\.(0|[1-9]\d{0,3})(\.(0|[1-9]\d{0,3})|(rc|beta)[1-9]\d?)?`)
-})
+var releasePattern = text.Pattern(`^1\.(0|[1-9]\d{0,3})(\.(0|[1-9]\d{0,3})|(rc|beta)[1-9]\d?)?`)
 
 // Floats reports whether r moves on to each new patch by itself.
 func (r Release) Floats() bool { return r == Latest || r == r.Line() }

@@ -121,7 +121,7 @@ func Parse(files ...*File) {
 		}
 	}
 	for _, file := range files {
-		var code tokens
+		code := make(tokens, 0, len(file.code))
 		for _, tok := range file.code {
 			if structural[tok.text] == nil {
 				code = append(code, tok)

@@ -1,12 +1,13 @@
 package cdecl
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-var deallocator = regexp.MustCompile(`(?i)free|dealloc|realloc`)
+var deallocator = text.Pattern(`(?i)free|dealloc|realloc`)
 
 // looksLikeMacro reports whether a word is spelt as macros and compiler keywords are.
 func looksLikeMacro(word string) bool {
@@ -108,7 +109,7 @@ func (f *Function) readBody(body tokens) {
 		f.KeepsState = f.KeepsState || tok.text == "static" && body.at(i+1) != "const"
 		if tok.text == "delete" {
 			f.Frees = append(f.Frees, body.at(i+1))
-		} else if body.at(i+1) == "(" && deallocator.MatchString(tok.text) {
+		} else if body.at(i+1) == "(" && deallocator().MatchString(tok.text) {
 			for _, argument := range body[:min(len(body), i+maxMacroTokens)].inside(i + 1).split() {
 				if !argument.has("->", ".", "&") {
 					f.Frees = append(f.Frees, argument.at(len(argument)-1))

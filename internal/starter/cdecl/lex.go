@@ -18,7 +18,7 @@ func isIdentifier(s string) bool { return s != "" && isWordByte(s[0]) && (s[0] <
 
 // lex splits src into tokens, without its comments.
 func lex(src string) []token {
-	var tokens []token
+	tokens := make([]token, 0, len(src)/4)
 	var directive *strings.Builder
 	line := 1
 	endDirective := func() {

@@ -1,9 +1,10 @@
 package cdecl
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Include is an #include line.
@@ -15,13 +16,13 @@ type Include struct {
 }
 
 var (
-	directivePattern = regexp.MustCompile(`(?s)^#\s*(\w*)\s*(.*?)\s*$`)
-	includePattern   = regexp.MustCompile(`^(["<])([^">]+)[">]`)
-	objectMacro      = regexp.MustCompile(`^(\w+)(?:\s+(.*))?$`)
-	plainMacro       = regexp.MustCompile(`^[A-Za-z]\w*$`)
-	definedCall      = regexp.MustCompile(`defined|[()\s]`)
-	otherPlatform    = regexp.MustCompile(`^(0|_*(WIN(32|64|DOWS)|MSC_VER|MSDOS|APPLE|CYGWIN|MINGW32|BORLANDC|WATCOMC|OS2|VMS|DOXYGEN)_*)$`)
-	implementation   = regexp.MustCompile(`^\w+_(IMPLEMENTATION|IMPL)$`)
+	directivePattern = text.Pattern(`(?s)^#\s*(\w*)\s*(.*?)\s*$`)
+	includePattern   = text.Pattern(`^(["<])([^">]+)[">]`)
+	objectMacro      = text.Pattern(`^(\w+)(?:\s+(.*))?$`)
+	plainMacro       = text.Pattern(`^[A-Za-z]\w*$`)
+	definedCall      = text.Pattern(`defined|[()\s]`)
+	otherPlatform    = text.Pattern(`^(0|_*(WIN(32|64|DOWS)|MSC_VER|MSDOS|APPLE|CYGWIN|MINGW32|BORLANDC|WATCOMC|OS2|VMS|DOXYGEN)_*)$`)
+	implementation   = text.Pattern(`^\w+_(IMPLEMENTATION|IMPL)$`)
 )
 
 // conditional is one open #if.
@@ -66,7 +67,7 @@ func (p *preprocessor) run(all tokens) tokens {
 
 func (p *preprocessor) noteGuard() {
 	for _, open := range p.open {
-		if _, isSet := p.file.Macros[open.condition]; !isSet && plainMacro.MatchString(open.condition) {
+		if _, isSet := p.file.Macros[open.condition]; !isSet && plainMacro().MatchString(open.condition) {
 			p.file.EntryGuard = open.condition
 		}
 	}
@@ -76,7 +77,7 @@ func matchDirective(text string) []string {
 	if text[0] != '#' {
 		return nil
 	}
-	return directivePattern.FindStringSubmatch(text)
+	return directivePattern().FindStringSubmatch(text)
 }
 
 func (p *preprocessor) directive(name, rest string) {
@@ -107,14 +108,14 @@ func (p *preprocessor) directive(name, rest string) {
 
 func (p *preprocessor) branch(condition string) {
 	c := &p.open[len(p.open)-1]
-	c.condition, c.guard = definedCall.ReplaceAllString(condition, ""), false
+	c.condition, c.guard = definedCall().ReplaceAllString(condition, ""), false
 	never := !slices.ContainsFunc(strings.Split(c.condition, "||"), func(alternative string) bool {
-		return !slices.ContainsFunc(strings.Split(alternative, "&&"), otherPlatform.MatchString)
+		return !slices.ContainsFunc(strings.Split(alternative, "&&"), otherPlatform().MatchString)
 	})
 	negated, isNegated := strings.CutPrefix(c.condition, "!")
 	c.skipped = c.settled || never
-	c.settled = c.settled || c.condition == "1" || isNegated && otherPlatform.MatchString(negated)
-	if p.file.Implementation == "" && implementation.MatchString(c.condition) {
+	c.settled = c.settled || c.condition == "1" || isNegated && otherPlatform().MatchString(negated)
+	if p.file.Implementation == "" && implementation().MatchString(c.condition) {
 		p.file.Implementation = c.condition
 	}
 }
@@ -126,11 +127,11 @@ func (p *preprocessor) record(name, rest string) {
 	}
 	switch name {
 	case "include":
-		if match := includePattern.FindStringSubmatch(rest); match != nil {
+		if match := includePattern().FindStringSubmatch(rest); match != nil {
 			p.file.Includes = append(p.file.Includes, Include{match[2], match[1] == "<", len(p.open) > 1 || len(p.open) == 1 && !innermost.guard})
 		}
 	case "define":
-		if match := objectMacro.FindStringSubmatch(rest); match != nil {
+		if match := objectMacro().FindStringSubmatch(rest); match != nil {
 			if _, defined := p.file.Macros[match[1]]; !defined {
 				p.file.Macros[match[1]] = match[2]
 			}
@@ -139,7 +140,7 @@ func (p *preprocessor) record(name, rest string) {
 			}
 		}
 	case "error":
-		if macro, missing := strings.CutPrefix(innermost.condition, "!"); missing && len(p.open) == 1 && plainMacro.MatchString(macro) {
+		if macro, missing := strings.CutPrefix(innermost.condition, "!"); missing && len(p.open) == 1 && plainMacro().MatchString(macro) {
 			p.file.Requires = append(p.file.Requires, macro)
 		}
 	}

@@ -69,7 +69,7 @@ func (t tokens) split() []tokens {
 
 // withoutAttributes drops what says nothing about a type.
 func (t tokens) withoutAttributes() tokens {
-	var kept tokens
+	kept := make(tokens, 0, len(t))
 	for i := 0; i < len(t); i++ {
 		switch word := t[i].text; {
 		case word == "[" && t.at(i+1) == "[":

@@ -82,7 +82,7 @@ func (c *call) helper(verbs source.Vocabulary, given int, fits func(cdecl.Functi
 		var values []string
 		for _, p := range c.parameters(function)[given:] {
 			switch {
-			case p.pointers == 0 && p.isNumber() && (lengthName.MatchString(p.Name) || p.base == "size_t") && !notLength.In(p.Name):
+			case p.pointers == 0 && p.isNumber() && (lengthName().MatchString(p.Name) || p.base == "size_t") && !notLength.In(p.Name):
 				values = append(values, "64")
 			case p.pointers == 0 && p.isNumber():
 				values = append(values, c.number(p))

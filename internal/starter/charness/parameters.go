@@ -1,12 +1,12 @@
 package charness
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // parameter is one parameter on its way to an argument.
@@ -30,7 +30,7 @@ const (
 	notLength source.Vocabulary = "flag flags option options opts mode offset off pos index idx type level depth base seed start"
 )
 
-var lengthName = regexp.MustCompile(`(?i)len|size|sz|count|cnt|bytes|capacity|room|space|cap$|^(n|l|nb|cb|num|max|avail)$|^(n|num|max)_`)
+var lengthName = text.Pattern(`(?i)len|size|sz|count|cnt|bytes|capacity|room|space|cap$|^(n|l|nb|cb|num|max|avail)$|^(n|num|max)_`)
 
 func (l *library) parameters(function cdecl.Function) []*parameter {
 	params := make([]*parameter, len(function.Params))
@@ -75,7 +75,7 @@ func leadsWithLength(params []*parameter) bool {
 
 func (p *parameter) mayHaveLength() bool {
 	isUserData := p.kind == void && userData.In(p.Name)
-	isSize := p.kind == integer && lengthName.MatchString(p.Name)
+	isSize := p.kind == integer && lengthName().MatchString(p.Name)
 	return !isSize && p.pointers > 0 && p.length == nil && !p.isLength && p.Type.Bound == "" && !isUserData && p.kind != container
 }
 
@@ -89,16 +89,16 @@ func (p *parameter) mayBeLengthOf(pointer *parameter) bool {
 		return false
 	case p.pointers == 1 || p.Type.Reference != "":
 		// After a constant string, this is more likely a result than the string's length.
-		return lengthName.MatchString(p.Name) && pointer.isBytes() && (!pointer.constant || pointer.kind != character)
+		return lengthName().MatchString(p.Name) && pointer.isBytes() && (!pointer.constant || pointer.kind != character)
 	case !pointer.isBytes():
-		return pointer.pointers == 1 && lengthName.MatchString(p.Name)
+		return pointer.pointers == 1 && lengthName().MatchString(p.Name)
 	}
-	return lengthName.MatchString(p.Name) || strings.HasSuffix(p.Type.Base, "size_t") || p.Name == "" && pointer.kind != character
+	return lengthName().MatchString(p.Name) || strings.HasSuffix(p.Type.Base, "size_t") || p.Name == "" && pointer.kind != character
 }
 
 // namesLength recognises pairs such as src and srcLen, or items and nitems.
 func namesLength(length, pointer *parameter) bool {
 	name, stem := strings.ToLower(length.Name), strings.ToLower(pointer.Name)
 	rest := strings.Trim(strings.Replace(name, stem, "", 1), "_")
-	return length.isCount() && pointer.pointers == 1 && len(stem) > 1 && strings.Contains(name, stem) && lengthName.MatchString(rest)
+	return length.isCount() && pointer.pointers == 1 && len(stem) > 1 && strings.Contains(name, stem) && lengthName().MatchString(rest)
 }

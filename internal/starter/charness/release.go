@@ -3,12 +3,12 @@ package charness
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	generic source.Vocabulary = "free string str mem memory buffer buf"
 )
 
-var allocator = regexp.MustCompile(`(?i)alloc(ate)?($|[^a])|strn?dup|^new$|asprintf`)
+var allocator = text.Pattern(`(?i)alloc(ate)?($|[^a])|strn?dup|^new$|asprintf`)
 
 // allocations counts the places that allocate, in a function and in what it calls.
 func (l *library) allocations(function cdecl.Function) int {
@@ -27,7 +27,7 @@ func (l *library) allocations(function cdecl.Function) int {
 	}
 	count, seen := 0, map[string]bool{function.Name: true}
 	for calls := slices.Clone(body.Calls); len(calls) > 0; calls = calls[1:] {
-		if allocator.MatchString(calls[0]) {
+		if allocator().MatchString(calls[0]) {
 			count++
 		} else if !seen[calls[0]] {
 			seen[calls[0]] = true

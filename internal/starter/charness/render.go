@@ -3,15 +3,15 @@ package charness
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-var notInFileName = regexp.MustCompile(`\W+`)
+var notInFileName = text.Pattern(`\W+`)
 
 func (c *call) render() source.Harness {
 	extension := ".c"
@@ -47,7 +47,7 @@ func (c *call) render() source.Harness {
 	}
 	return source.Harness{
 		Body: c.separateBody(),
-		Path: path.Join(c.dir, "fuzz_"+notInFileName.ReplaceAllString(c.function.Qualified(), "_")+extension),
+		Path: path.Join(c.dir, "fuzz_"+notInFileName().ReplaceAllString(c.function.Qualified(), "_")+extension),
 		Code: strings.TrimSuffix(code.String(), "\n") + "}\n", Notes: c.notes,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // kind is what a type comes to when its typedefs and pointers are taken away.
@@ -37,15 +38,15 @@ type shape struct {
 }
 
 var standardKinds = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	kind    kind
 }{
-	{regexp.MustCompile(`^void$`), void},
-	{regexp.MustCompile(`^(char|gchar)$`), character},
-	{regexp.MustCompile(`^((un)?signed char|char unsigned|(std::)?u?_?int8_t|u_char|guint8|guchar|std::byte)$`), octet},
-	{regexp.MustCompile(`^(((un)?signed|short|long|int) ?)+$|^(std::)?(s?size_t|u?_?int(_fast|_least)?(\d+|ptr|max)_t|ptrdiff_t|off_t|socklen_t|time_t|u_(int|long|short)|gs?size)$`), integer},
-	{regexp.MustCompile(`^(bool|_Bool|float|(long )?double)$`), scalar},
-	{regexp.MustCompile(`^(std::)?(string|string_view|(vector|span)<(const )?(char|unsigned char|(std::)?uint8_t)>)$`), container},
+	{text.Pattern(`^void$`), void},
+	{text.Pattern(`^(char|gchar)$`), character},
+	{text.Pattern(`^((un)?signed char|char unsigned|(std::)?u?_?int8_t|u_char|guint8|guchar|std::byte)$`), octet},
+	{text.Pattern(`^(((un)?signed|short|long|int) ?)+$|^(std::)?(s?size_t|u?_?int(_fast|_least)?(\d+|ptr|max)_t|ptrdiff_t|off_t|socklen_t|time_t|u_(int|long|short)|gs?size)$`), integer},
+	{text.Pattern(`^(bool|_Bool|float|(long )?double)$`), scalar},
+	{text.Pattern(`^(std::)?(string|string_view|(vector|span)<(const )?(char|unsigned char|(std::)?uint8_t)>)$`), container},
 }
 
 const maxAliasChain = 16
@@ -58,7 +59,7 @@ func (l *library) resolve(written cdecl.Type) shape {
 			return s
 		}
 		for _, standard := range standardKinds {
-			if standard.pattern.MatchString(s.base) {
+			if standard.pattern().MatchString(s.base) {
 				s.kind = standard.kind
 				return s
 			}

@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,11 +10,11 @@ import (
 )
 
 var (
-	autoconfOption = regexp.MustCompile(`AC_ARG_(ENABLE|WITH)\(\s*\[?([\w-]+)`)
-	configHeader   = regexp.MustCompile(`A[CM]_CONFIG_HEADERS?\(\s*\[?\s*([\w./-]+)`)
-	automakeTests  = regexp.MustCompile(`(?m)^\s*(TESTS\s*\+?=|check(-local)?\s*:)`)
-	fetches        = regexp.MustCompile(`\b(git (clone|submodule)|wget|curl) `)
-	autotoolsFile  = regexp.MustCompile(`(?i)(^|/)(configure(\.ac|\.in)?|Makefile\.(am|in|inc)|autogen\.sh|buildconf|bootstrap|.*\.m4)$`)
+	autoconfOption = text.Pattern(`AC_ARG_(ENABLE|WITH)\(\s*\[?([\w-]+)`)
+	configHeader   = text.Pattern(`A[CM]_CONFIG_HEADERS?\(\s*\[?\s*([\w./-]+)`)
+	automakeTests  = text.Pattern(`(?m)^\s*(TESTS\s*\+?=|check(-local)?\s*:)`)
+	fetches        = text.Pattern(`\b(git (clone|submodule)|wget|curl) `)
+	autotoolsFile  = text.Pattern(`(?i)(^|/)(configure(\.ac|\.in)?|Makefile\.(am|in|inc)|autogen\.sh|buildconf|bootstrap|.*\.m4)$`)
 )
 
 // keepGenerated stops make from remaking committed files, whose times a checkout leaves in any order.
@@ -23,8 +22,8 @@ const keepGenerated = " ACLOCAL=: AUTOCONF=: AUTOHEADER=: AUTOMAKE=:"
 
 func autotools(project *source.Project, build Build) steps {
 	dir := build.dir()
-	s := steps{objects: ".", described: describe(project, func(name string) bool { return autotoolsFile.MatchString(name) && path.Ext(name) != ".m4" })}
-	prepare := slices.Concat(resave(project, autotoolsFile.MatchString), respell(project, "configure.ac"), respell(project, "Makefile.am"))
+	s := steps{objects: ".", described: describe(project, func(name string) bool { return autotoolsFile().MatchString(name) && path.Ext(name) != ".m4" })}
+	prepare := slices.Concat(resave(project, autotoolsFile().MatchString), respell(project, "configure.ac"), respell(project, "Makefile.am"))
 	configure, makeFlags := "./configure", ""
 	if committed := project.Find(dir, "configure"); committed == "" || project.Find(dir, "Makefile.in") == "" {
 		prepare = append(prepare, inDir(dir, bootstrap(project, dir)))
@@ -33,12 +32,12 @@ func autotools(project *source.Project, build Build) steps {
 	}
 	options := []string{"--disable-shared", "--enable-static"}
 	declared := withoutComments(project.Text(build.File))
-	for _, match := range autoconfOption.FindAllStringSubmatch(declared, -1) {
+	for _, match := range autoconfOption().FindAllStringSubmatch(declared, -1) {
 		if extras.In(match[2]) {
 			options = append(options, map[string]string{"ENABLE": "--disable-", "WITH": "--without-"}[match[1]]+match[2])
 		}
 	}
-	if match := configHeader.FindStringSubmatch(declared); match != nil {
+	if match := configHeader().FindStringSubmatch(declared); match != nil {
 		s.flags = []string{"-DHAVE_CONFIG_H", text.ShellWord("-I" + path.Join(dir, path.Dir(match[1])))}
 	}
 	s.build = slices.Concat(prepare, []string{
@@ -47,7 +46,7 @@ func autotools(project *source.Project, build Build) steps {
 		inDir(dir, configure+` CC="$CC $CFLAGS" CXX="$CXX $CXXFLAGS" CFLAGS= CXXFLAGS= `+strings.Join(unique(options), " ")),
 		makeIn(dir) + " -k " + jobs + makeFlags + keepGoing,
 	})
-	if automakeTests.MatchString(s.described) {
+	if automakeTests().MatchString(s.described) {
 		s.test = slices.Concat(prepare, []string{inDir(dir, configure), makeIn(dir) + " " + jobs + makeFlags, makeIn(dir) + " check" + makeFlags})
 	}
 	return s
@@ -56,7 +55,7 @@ func autotools(project *source.Project, build Build) steps {
 // bootstrap returns the command that makes configure.
 func bootstrap(project *source.Project, dir string) string {
 	own := project.Find(dir, "autogen.sh", "buildconf", "buildconf.sh", "bootstrap", "bootstrap.sh")
-	if own == "" || fetches.MatchString(withoutComments(project.Text(own))) {
+	if own == "" || fetches().MatchString(withoutComments(project.Text(own))) {
 		return "autoreconf -fi"
 	}
 	return "NOCONFIGURE=1 " + script(project, own) + " || autoreconf -fi"

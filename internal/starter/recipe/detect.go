@@ -37,15 +37,15 @@ var (
 	entries = []struct {
 		system System
 		names  []string
-		marker *regexp.Regexp
+		marker func() *regexp.Regexp
 	}{
-		{CMake, []string{"CMakeLists.txt"}, regexp.MustCompile(`(?im)^\s*(project|add_library|add_executable|add_subdirectory)\s*\(`)},
-		{Meson, []string{"meson.build"}, regexp.MustCompile(`(?m)^\s*project\s*\(`)},
-		{Autotools, []string{"configure.ac", "configure.in", "configure"}, regexp.MustCompile(`AC_INIT|GNU Autoconf`)},
-		{Make, append(slices.Clone(makefiles), "Makefile.in"), regexp.MustCompile(`:|include`)},
+		{CMake, []string{"CMakeLists.txt"}, text.Pattern(`(?im)^\s*(project|add_library|add_executable|add_subdirectory)\s*\(`)},
+		{Meson, []string{"meson.build"}, text.Pattern(`(?m)^\s*project\s*\(`)},
+		{Autotools, []string{"configure.ac", "configure.in", "configure"}, text.Pattern(`AC_INIT|GNU Autoconf`)},
+		{Make, append(slices.Clone(makefiles), "Makefile.in"), text.Pattern(`:|include`)},
 	}
 	// otherBuild is the name of a directory with a build for the whole project.
-	otherBuild = regexp.MustCompile(`(?i)^((build|contrib)/)?(cmake|meson|build)$`)
+	otherBuild = text.Pattern(`(?i)^((build|contrib)/)?(cmake|meson|build)$`)
 )
 
 // Detect returns the builds that a project offers, the best first. The last is None.
@@ -55,7 +55,7 @@ func Detect(project *source.Project) []Build {
 		for _, entry := range entries {
 			file := project.Find(dir, entry.names...)
 			isTemplate := path.Base(file) == "Makefile.in" && project.Find(dir, "configure") == ""
-			if !isTemplate && entry.marker.MatchString(project.Text(file)) && !slices.ContainsFunc(builds, func(b Build) bool { return b.System == entry.system }) {
+			if !isTemplate && entry.marker().MatchString(project.Text(file)) && !slices.ContainsFunc(builds, func(b Build) bool { return b.System == entry.system }) {
 				builds = append(builds, Build{entry.system, file})
 			}
 		}
@@ -71,7 +71,7 @@ func buildDirs(project *source.Project) []string {
 		if top, _, _ := strings.Cut(name, "/"); project.Role(name) == source.Product && (source.IsC(name) || source.IsCXX(name)) {
 			tops = append(tops, top)
 		}
-		if otherBuild.MatchString(path.Dir(name)) {
+		if otherBuild().MatchString(path.Dir(name)) {
 			dirs = append(dirs, path.Dir(name))
 		}
 	}
@@ -90,11 +90,11 @@ func describe(project *source.Project, match func(name string) bool) string {
 	return all.String()
 }
 
-var comment = regexp.MustCompile(`(?m)(^|[ \t])#.*$`)
+var comment = text.Pattern(`(?m)(^|[ \t])#.*$`)
 
-func withoutComments(script string) string { return comment.ReplaceAllString(script, "") }
+func withoutComments(script string) string { return comment().ReplaceAllString(script, "") }
 
-var blockEdge = regexp.MustCompile(`(?i)^(end)?(if|function|macro)\b`)
+var blockEdge = text.Pattern(`(?i)^(end)?(if|function|macro)\b`)
 
 // unconditional returns the lines of a CMake, Meson or Automake file that are outside every `if`.
 func unconditional(script string) string {
@@ -102,7 +102,7 @@ func unconditional(script string) string {
 	depth := 0
 	for line := range strings.Lines(script) {
 		line = strings.TrimLeft(line, " \t")
-		switch edge := blockEdge.FindStringSubmatch(line); {
+		switch edge := blockEdge().FindStringSubmatch(line); {
 		case edge == nil && depth == 0:
 			kept.WriteString(line)
 		case edge != nil && edge[1] == "":

@@ -3,12 +3,12 @@ package recipe
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Harness is a source file with libFuzzer's entry point.
@@ -21,13 +21,13 @@ type Harness struct {
 }
 
 var (
-	notInName  = regexp.MustCompile(`[^\w-]+|^-`)
-	frameworks = regexp.MustCompile(`\.pb\.h$|libprotobuf|libfuzzer_macro|^(gtest|fuzztest)/`)
+	notInName  = text.Pattern(`[^\w-]+|^-`)
+	frameworks = text.Pattern(`\.pb\.h$|libprotobuf|libfuzzer_macro|^(gtest|fuzztest)/`)
 )
 
 // NewHarness names the harness in a file differently from the others.
 func NewHarness(file string, others []Harness) Harness {
-	stem := notInName.ReplaceAllString(strings.TrimSuffix(path.Base(file), path.Ext(file)), "_")
+	stem := notInName().ReplaceAllString(strings.TrimSuffix(path.Base(file), path.Ext(file)), "_")
 	name := stem
 	for n := 2; name == "" || slices.ContainsFunc(others, func(h Harness) bool { return h.Name == name }); n++ {
 		name = fmt.Sprint(stem, "_", n)
@@ -41,7 +41,7 @@ func FindHarnesses(index *cdecl.Index) (found []Harness, notes []string) {
 		if source.IsHeader(file.Path) || !file.Defines(cdecl.EntryPoint) || index.Project.Role(file.Path) == source.Vendored {
 			continue
 		}
-		if i := slices.IndexFunc(file.Includes, func(i cdecl.Include) bool { return !i.Conditional && frameworks.MatchString(i.Path) }); i >= 0 {
+		if i := slices.IndexFunc(file.Includes, func(i cdecl.Include) bool { return !i.Conditional && frameworks().MatchString(i.Path) }); i >= 0 {
 			notes = append(notes, fmt.Sprintf("%s is left out, since it needs %s", file.Path, file.Includes[i].Path))
 			continue
 		}

@@ -3,11 +3,11 @@ package recipe
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 func compileLines(code surveyed, s steps) []string {
@@ -27,7 +27,7 @@ func compileLines(code surveyed, s steps) []string {
 	return lines
 }
 
-var testDir = regexp.MustCompile(`^(tests?|testsuite|examples?)$`)
+var testDir = text.Pattern(`^(tests?|testsuite|examples?)$`)
 
 func linkLines(project *source.Project, code surveyed, s steps) []string {
 	places, pruned := `"$WORK"`, ""
@@ -36,7 +36,7 @@ func linkLines(project *source.Project, code surveyed, s steps) []string {
 	}
 	var testDirs []string
 	for _, name := range project.Own(func(name string) bool { return source.IsC(name) || source.IsCXX(name) }) {
-		testDirs = append(testDirs, slices.DeleteFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool { return !testDir.MatchString(dir) })...)
+		testDirs = append(testDirs, slices.DeleteFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool { return !testDir().MatchString(dir) })...)
 	}
 	for _, dir := range unique(testDirs) {
 		pruned += " -name " + dir + " -prune -o"

@@ -3,7 +3,6 @@ package recipe
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,13 +11,13 @@ import (
 )
 
 var (
-	makeFile      = regexp.MustCompile(`(?i)(^|/)(GNU)?makefile(\.in|\.inc)?$|\.mk$`)
-	runsProgram   = regexp.MustCompile(`(?m)(^|&&|;)[@\s-]*((\$[({]\w+[)}]|\w+=\S*|valgrind|time)\s+)*(\./|\$[<@^])`)
-	namedCompiler = regexp.MustCompile(`(?m)(^\t[@\s-]*|(&&|;)\s*)(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)\s|CC=\$|override\s+(CC|CXX)\b`)
-	compilerName  = regexp.MustCompile(`(?m)^\s*(\w+)\s*[:?]*=\s*(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)(-\d+)?(\s.*)?$`)
-	removal       = regexp.MustCompile(`(\brm|RM[)}]) .*(\.o|OBJ|\$\^)`)
-	versioned     = regexp.MustCompile(`/|\w-\d`)
-	compilerFlag  = regexp.MustCompile(`^-[DI][\w./=-]+$`)
+	makeFile      = text.Pattern(`(?i)(^|/)(GNU)?makefile(\.in|\.inc)?$|\.mk$`)
+	runsProgram   = text.Pattern(`(?m)(^|&&|;)[@\s-]*((\$[({]\w+[)}]|\w+=\S*|valgrind|time)\s+)*(\./|\$[<@^])`)
+	namedCompiler = text.Pattern(`(?m)(^\t[@\s-]*|(&&|;)\s*)(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)\s|CC=\$|override\s+(CC|CXX)\b`)
+	compilerName  = text.Pattern(`(?m)^\s*(\w+)\s*[:?]*=\s*(gcc|cc|clang|g\+\+|c\+\+|clang\+\+)(-\d+)?(\s.*)?$`)
+	removal       = text.Pattern(`(\brm|RM[)}]) .*(\.o|OBJ|\$\^)`)
+	versioned     = text.Pattern(`/|\w-\d`)
+	compilerFlag  = text.Pattern(`^-[DI][\w./=-]+$`)
 )
 
 const (
@@ -45,7 +44,7 @@ func makeIn(dir string) string {
 
 func plainMake(project *source.Project, build Build) steps {
 	dir, command := build.dir(), makeIn(build.dir())
-	s := steps{described: describe(project, makeFile.MatchString)}
+	s := steps{described: describe(project, makeFile().MatchString)}
 	var prepare []string
 	if configure := project.Find(dir, "configure"); configure != "" {
 		prepare = append(resave(project, func(name string) bool { return name == configure }), inDir(dir, script(project, configure)))
@@ -68,7 +67,7 @@ func plainMake(project *source.Project, build Build) steps {
 		return s
 	}
 	// A build that tidies up after itself may leave nothing to link.
-	if reached := m.reach(goals...); slices.ContainsFunc(reached, func(target string) bool { return removal.MatchString(m.recipes[target]) }) {
+	if reached := m.reach(goals...); slices.ContainsFunc(reached, func(target string) bool { return removal().MatchString(m.recipes[target]) }) {
 		s.compiled = "nothing"
 	} else {
 		s.compiled = strings.Join(reached, " ")
@@ -86,7 +85,7 @@ func compilingMake(command string, goals []string, m *makefile, described string
 		keepObjects, command = " -save-temps=obj", command+" -B"
 		lines = append(lines, "# It compiles and links in one step, and -save-temps keeps the objects.")
 	}
-	useWrappers := namedCompiler.MatchString(described) || slices.ContainsFunc(compilerName.FindAllStringSubmatch(described, -1), func(match []string) bool {
+	useWrappers := namedCompiler().MatchString(described) || slices.ContainsFunc(compilerName().FindAllStringSubmatch(described, -1), func(match []string) bool {
 		return match[1] != "CC" && match[1] != "CXX" && match[1] != "LD" || strings.TrimSpace(match[4]) != ""
 	})
 	compilers := ` CC="$CC $CFLAGS` + keepObjects + `" CXX="$CXX $CXXFLAGS` + keepObjects + `"`
@@ -96,7 +95,7 @@ func compilingMake(command string, goals []string, m *makefile, described string
 			lines[i] = strings.Replace(lines[i], `"$@"`, `"$@"`+keepObjects, 1)
 		}
 		command, compilers = `PATH="$WORK/bin:$PATH" CC=cc CXX=c++ `+command, ""
-		if versioned.MatchString(m.variables["CC"] + m.variables["CXX"]) {
+		if versioned().MatchString(m.variables["CC"] + m.variables["CXX"]) {
 			compilers = " CC=cc CXX=c++"
 		}
 	}
@@ -108,7 +107,7 @@ func (m *makefile) goals() []string {
 	onlyBuilds := func(goal string) bool {
 		return m.has(goal) && !strings.ContainsAny(goal, "$()=") && !strings.HasPrefix(goal, "-") && !chores.In(goal) && !testWords.In(goal) && goal != "check" &&
 			!slices.ContainsFunc(m.reach(goal), func(target string) bool {
-				return (testWords.In(target) || source.Vocabulary("check run").In(target)) && runsProgram.MatchString(m.recipes[target])
+				return (testWords.In(target) || source.Vocabulary("check run").In(target)) && runsProgram().MatchString(m.recipes[target])
 			})
 	}
 	candidates := slices.Concat([]string{m.variables[".DEFAULT_GOAL"]}, m.targets[:min(len(m.targets), 1)], []string{"all", "static", "lib", "libs", "library", "shared", "build"})
@@ -132,7 +131,7 @@ func (m *makefile) flags(dir string) []string {
 		if included, isDir := strings.CutPrefix(flag, "-I"); isDir && !path.IsAbs(included) {
 			flag = "-I" + path.Join(dir, included)
 		}
-		if compilerFlag.MatchString(flag) {
+		if compilerFlag().MatchString(flag) {
 			flags = append(flags, flag)
 		}
 	}

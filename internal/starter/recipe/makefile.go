@@ -2,11 +2,11 @@ package recipe
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // makefile is what can be told from a makefile without running it.
@@ -20,11 +20,11 @@ type makefile struct {
 }
 
 var (
-	assignment   = regexp.MustCompile(`^\s*(?:(?:export|override)\s+)*([\w.-]+)\s*([:?+!]*)=\s*(.*)$`)
-	rule         = regexp.MustCompile(`^([^\s:=][^:=]*)::?([^=;]*)(?:;(.*))?$`)
-	includeLine  = regexp.MustCompile(`^\s*[-s]?include\s+(.*)$`)
-	reference    = regexp.MustCompile(`\$[({]([\w.-]+)(?::%?([\w.]*)=%?([\w.]*))?[)}]`)
-	continuation = regexp.MustCompile(`[ \t]*\\\n\s*`)
+	assignment   = text.Pattern(`^\s*(?:(?:export|override)\s+)*([\w.-]+)\s*([:?+!]*)=\s*(.*)$`)
+	rule         = text.Pattern(`^([^\s:=][^:=]*)::?([^=;]*)(?:;(.*))?$`)
+	includeLine  = text.Pattern(`^\s*[-s]?include\s+(.*)$`)
+	reference    = text.Pattern(`\$[({]([\w.-]+)(?::%?([\w.]*)=%?([\w.]*))?[)}]`)
+	continuation = text.Pattern(`[ \t]*\\\n\s*`)
 )
 
 const (
@@ -42,7 +42,7 @@ func readMakefile(project *source.Project, name string) *makefile {
 func (m *makefile) read(project *source.Project, dir, name string) {
 	var current []string
 	conditions := 0
-	for line := range strings.SplitSeq(withoutComments(continuation.ReplaceAllString(project.Text(name), " ")), "\n") {
+	for line := range strings.SplitSeq(withoutComments(continuation().ReplaceAllString(project.Text(name), " ")), "\n") {
 		directive, _, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if strings.HasPrefix(line, "\t") && current != nil {
 			for _, target := range current {
@@ -54,15 +54,15 @@ func (m *makefile) read(project *source.Project, dir, name string) {
 			conditions++
 		} else if directive == "endif" {
 			conditions--
-		} else if match := assignment.FindStringSubmatch(line); match != nil {
+		} else if match := assignment().FindStringSubmatch(line); match != nil {
 			m.assign(match[1], match[2], strings.TrimSpace(match[3]), conditions > 0)
-		} else if match := includeLine.FindStringSubmatch(line); match != nil {
+		} else if match := includeLine().FindStringSubmatch(line); match != nil {
 			for file := range strings.FieldsSeq(m.expand(match[1])) {
 				if m.included++; m.included <= maxIncluded {
 					m.read(project, dir, path.Join(dir, file))
 				}
 			}
-		} else if match := rule.FindStringSubmatch(m.expand(line)); match != nil && len(m.targets) < maxTargets {
+		} else if match := rule().FindStringSubmatch(m.expand(line)); match != nil && len(m.targets) < maxTargets {
 			current = strings.Fields(match[1])
 			for _, target := range current {
 				m.addRule(target, strings.Fields(match[2]), match[3])
@@ -97,8 +97,8 @@ func (m *makefile) addRule(target string, prerequisites []string, recipe string)
 func (m *makefile) expand(line string) string {
 	for range 6 {
 		grown := len(line)
-		line = reference.ReplaceAllStringFunc(line, func(written string) string {
-			match := reference.FindStringSubmatch(written)
+		line = reference().ReplaceAllStringFunc(line, func(written string) string {
+			match := reference().FindStringSubmatch(written)
 			value, known := m.variables[match[1]]
 			if grown += len(value); !known || grown > maxExpansion {
 				return written

@@ -2,16 +2,16 @@ package recipe
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 var (
-	mesonOption = regexp.MustCompile(`(?m)^\s*option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
-	mesonTests  = regexp.MustCompile(`(?m)^\s*test\s*\(`)
+	mesonOption = text.Pattern(`(?m)^\s*option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
+	mesonTests  = text.Pattern(`(?m)^\s*test\s*\(`)
 )
 
 func meson(project *source.Project, build Build) steps {
@@ -19,7 +19,7 @@ func meson(project *source.Project, build Build) steps {
 	options := []string{"--buildtype=plain", "--default-library=static", "--wrap-mode=nodownload", "-Db_lundef=false"}
 	testSetup := "meson setup _build " + word(build.dir()) + " --wrap-mode=nodownload"
 	declared := withoutComments(project.Text(project.Find(build.dir(), "meson.options", "meson_options.txt")))
-	for _, match := range mesonOption.FindAllStringSubmatch(declared, -1) {
+	for _, match := range mesonOption().FindAllStringSubmatch(declared, -1) {
 		name, on, off := match[1], "true", "false"
 		if match[2] == "feature" {
 			on, off = "enabled", "disabled"
@@ -37,7 +37,7 @@ func meson(project *source.Project, build Build) steps {
 	if strings.Contains(s.described, "HAVE_CONFIG_H") {
 		s.flags = []string{"-DHAVE_CONFIG_H"}
 	}
-	if mesonTests.MatchString(s.described) {
+	if mesonTests().MatchString(s.described) {
 		s.test = slices.Concat(prepare, []string{testSetup, "meson test -C _build --print-errorlogs"})
 	}
 	return s

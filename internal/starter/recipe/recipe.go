@@ -8,12 +8,12 @@ package recipe
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/cdecl"
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Recipe is the settings of one project.
@@ -86,11 +86,11 @@ func Write(index *cdecl.Index, build Build, harnesses []Harness) Recipe {
 }
 
 // statedStandard takes an older one from Meson alone, where CXXFLAGS would override the project's.
-var statedStandard = regexp.MustCompile(`(?:\+\+|cxx_std_|CXX_STANDARD\s+)(2[0-9abc])\b|cpp_std\W+\w+\+\+(98|03|11|14)`)
+var statedStandard = text.Pattern(`(?:\+\+|cxx_std_|CXX_STANDARD\s+)(2[0-9abc])\b|cpp_std\W+\w+\+\+(98|03|11|14)`)
 
 // cxxStandard defaults to what GCC does, which most projects are built with.
 func cxxStandard(described string) string {
-	switch match := statedStandard.FindStringSubmatch(described); {
+	switch match := statedStandard().FindStringSubmatch(described); {
 	case match == nil:
 		return "gnu++17"
 	case match[2] != "":
@@ -101,11 +101,11 @@ func cxxStandard(described string) string {
 	return "gnu++2b"
 }
 
-var networkName = regexp.MustCompile(`(?i)(^|[^a-z])(live|online|internet)([^a-z]|$)`)
+var networkName = text.Pattern(`(?i)(^|[^a-z])(live|online|internet)([^a-z]|$)`)
 
 func onlineTest(project *source.Project) string {
 	for _, name := range project.Own(func(name string) bool { return source.IsC(name) || source.IsCXX(name) }) {
-		if project.Role(name) == source.Side && strings.Contains(name, "test") && networkName.MatchString(path.Base(name)) {
+		if project.Role(name) == source.Side && strings.Contains(name, "test") && networkName().MatchString(path.Base(name)) {
 			return name
 		}
 	}

@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -120,13 +119,13 @@ func patterns(project *source.Project, names []string) []string {
 	return unique(words)
 }
 
-var linkerLine = regexp.MustCompile(`(?im)^.*(lib|ld|link|cc|cxx|lflags).*$`)
-var linkerFlag = regexp.MustCompile(`[\s="']-l([a-z][\w+-]*)`)
+var linkerLine = text.Pattern(`(?im)^.*(lib|ld|link|cc|cxx|lflags).*$`)
+var linkerFlag = text.Pattern(`[\s="']-l([a-z][\w+-]*)`)
 
 // linkedLibraries returns the libraries that build files name, other than those that every harness gets.
 func linkedLibraries(described string, project *source.Project) []string {
 	var names []string
-	for _, match := range linkerFlag.FindAllStringSubmatch(strings.Join(linkerLine.FindAllString(described, -1), "\n"), -1) {
+	for _, match := range linkerFlag().FindAllStringSubmatch(strings.Join(linkerLine().FindAllString(described, -1), "\n"), -1) {
 		isOwn := slices.ContainsFunc(project.Paths(), func(name string) bool { return path.Base(name) == match[1]+".h" })
 		if !isOwn && !source.Vocabulary("m c pthread rt dl resolv stdc++ c++ gcc gcov asan ubsan tsan t e a l s n ws2_32 socket nsl").Has(match[1]) {
 			names = append(names, match[1])

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/starter/source"
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -40,7 +41,7 @@ func Survey(project *source.Project) (functions, targets []source.Function) {
 	return functions, targets
 }
 
-var stringSetting = regexp.MustCompile(`^\s*(\w+)\s*=\s*["']([\w./-]+)["']`)
+var stringSetting = text.Pattern(`^\s*(\w+)\s*=\s*["']([\w./-]+)["']`)
 
 // setting returns a plain string from a table of a manifest.
 func setting(manifest, table, key string) string {
@@ -48,7 +49,7 @@ func setting(manifest, table, key string) string {
 	for line := range strings.Lines(manifest) {
 		if header, isTable := strings.CutPrefix(strings.TrimSpace(line), "["); isTable {
 			current, _, _ = strings.Cut(header, "]")
-		} else if match := stringSetting.FindStringSubmatch(line); match != nil && strings.TrimSpace(current) == table && match[1] == key {
+		} else if match := stringSetting().FindStringSubmatch(line); match != nil && strings.TrimSpace(current) == table && match[1] == key {
 			return match[2]
 		}
 	}

@@ -1,9 +1,10 @@
 package rustharness
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // item is a function as its file declares it.
@@ -21,15 +22,15 @@ type item struct {
 }
 
 var (
-	noise    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br#+".*?"#+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\[^']+|\\')'|#!?\[[^\]]*\]`)
-	function = regexp.MustCompile(`(?s)^(.*?)\bfn\s+(\w+)\s*(<.*?>)?\s*\((.*)$`)
-	module   = regexp.MustCompile(`^(?:pub\s+)?(?:pub\(.*\)\s*)?mod\s+(\w+)$`)
-	impl     = regexp.MustCompile(`^impl\s*(?:<[^>]*>)?\s*(?:(FromStr|(?:std|core)::str::FromStr|str::FromStr)\s+for\s+)?(\w+)\s*(?:<'\w+>)?$`)
+	noise    = text.Pattern(`(?s)//[^\n]*|/\*.*?\*/|\br#+".*?"#+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\[^']+|\\')'|#!?\[[^\]]*\]`)
+	function = text.Pattern(`(?s)^(.*?)\bfn\s+(\w+)\s*(<.*?>)?\s*\((.*)$`)
+	module   = text.Pattern(`^(?:pub\s+)?(?:pub\(.*\)\s*)?mod\s+(\w+)$`)
+	impl     = text.Pattern(`^impl\s*(?:<[^>]*>)?\s*(?:(FromStr|(?:std|core)::str::FromStr|str::FromStr)\s+for\s+)?(\w+)\s*(?:<'\w+>)?$`)
 )
 
 // blanked replaces comments, literals and attributes with as many lines of nothing.
 func blanked(code string) string {
-	return noise.ReplaceAllStringFunc(code, func(found string) string { return " " + strings.Repeat("\n", strings.Count(found, "\n")) })
+	return noise().ReplaceAllStringFunc(code, func(found string) string { return " " + strings.Repeat("\n", strings.Count(found, "\n")) })
 }
 
 // block is an open pair of braces.
@@ -73,15 +74,15 @@ func (b block) enter(written string, line int) (inner block, found item) {
 	if b.opaque {
 		return b, item{}
 	}
-	if match := module.FindStringSubmatch(head); match != nil && len(b.modules) < maxModuleDepth {
+	if match := module().FindStringSubmatch(head); match != nil && len(b.modules) < maxModuleDepth {
 		b.modules = slices.Concat(b.modules, match[1:])
 		return b, item{}
 	}
-	if match := impl.FindStringSubmatch(head); match != nil {
+	if match := impl().FindStringSubmatch(head); match != nil {
 		b.owner, b.fromStr = match[2], match[1] != ""
 		return b, item{}
 	}
-	if match := function.FindStringSubmatch(written); match != nil {
+	if match := function().FindStringSubmatch(written); match != nil {
 		found = b.item
 		found.name, found.line = match[2], line+strings.Count(match[1], "\n")
 		found.qualifiers, found.generics, found.params = strings.TrimSpace(match[1]), match[3], splitParams(match[4])

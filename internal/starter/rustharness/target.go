@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 )
 
 var (
-	lifetime = regexp.MustCompile(`'\w+\s*,?\s*`)
-	number   = regexp.MustCompile(`^[ui](8|16|32|64|128|size)$`)
+	lifetime = text.Pattern(`'\w+\s*,?\s*`)
+	number   = text.Pattern(`^[ui](8|16|32|64|128|size)$`)
 	// inputs gives the type that libFuzzer hands over, and the argument made from it.
 	inputs = map[string][2]string{
 		"&[u8]": {"&[u8]", "data"}, "Vec<u8>": {"&[u8]", "data.to_vec()"}, "&mut [u8]": {"&[u8]", "&mut data.to_vec()"}, "&Vec<u8>": {"&[u8]", "&data.to_vec()"},
@@ -25,7 +24,7 @@ var (
 		"bool": "false", "char": "','", "f32": "0.0", "f64": "0.0", "&str": `""`, "&[u8]": "&[]",
 		"&mut Vec<u8>": "&mut Vec::new()", "&mut String": "&mut String::new()", "&mut [u8]": "&mut vec![0; 1024 + 16 * data.len()]",
 	}
-	oneBound = regexp.MustCompile(`^<(\w+): *(?:[\w:]*::)?(AsRef<\[u8\]>|AsRef<str>|Read)>$`)
+	oneBound = text.Pattern(`^<(\w+): *(?:[\w:]*::)?(AsRef<\[u8\]>|AsRef<str>|Read)>$`)
 )
 
 const manifestTemplate = `[package]
@@ -97,8 +96,8 @@ func (c crate) harness(found item, modules []string) (source.Harness, error) {
 }
 
 func arguments(found item) (input string, values []string, err error) {
-	generics := lifetime.ReplaceAllString(found.generics, "")
-	bound := oneBound.FindStringSubmatch(generics)
+	generics := lifetime().ReplaceAllString(found.generics, "")
+	bound := oneBound().FindStringSubmatch(generics)
 	if bound == nil && strings.Trim(generics, "<> ") != "" {
 		return "", nil, errors.New("it is generic, and its type arguments are not evident")
 	}
@@ -108,7 +107,7 @@ func arguments(found item) (input string, values []string, err error) {
 			return "", nil, fmt.Errorf("it needs a %s, and there is no evident way to make one", found.owner)
 		}
 		isStatic := strings.Contains(kind, "'static")
-		if kind = strings.TrimSpace(lifetime.ReplaceAllString(kind, "")); bound != nil && strings.TrimPrefix(kind, "&mut ") == bound[1] {
+		if kind = strings.TrimSpace(lifetime().ReplaceAllString(kind, "")); bound != nil && strings.TrimPrefix(kind, "&mut ") == bound[1] {
 			kind = strings.TrimSuffix(kind, bound[1]) + "impl " + bound[2]
 		}
 		switch fed, isInput := inputs[kind]; {
@@ -119,7 +118,7 @@ func arguments(found item) (input string, values []string, err error) {
 			input, values = fed[0], append(values, fed[1])
 		case others[kind] != "":
 			values = append(values, others[kind])
-		case number.MatchString(kind):
+		case number().MatchString(kind):
 			values = append(values, "0")
 		case strings.HasPrefix(kind, "Option<"):
 			values = append(values, "None")

@@ -2,17 +2,18 @@ package source
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
-var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-var acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
+var wordPattern = text.Pattern(`[A-Z]?[a-z]+|[A-Z]+`)
+var acronymEnd = text.Pattern(`([A-Z])([A-Z][a-z])`)
 
 // Words splits an identifier, in any convention, into lower-case words.
 func Words(identifier string) []string {
-	words := wordPattern.FindAllString(acronymEnd.ReplaceAllString(identifier, "${1}_$2"), -1)
+	words := wordPattern().FindAllString(acronymEnd().ReplaceAllString(identifier, "${1}_$2"), -1)
 	for i, word := range words {
 		words[i] = strings.ToLower(word)
 	}

@@ -2,10 +2,10 @@ package source
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/caulk-project/caulk/internal/text"
 	"github.com/caulk-project/caulk/internal/tree"
 )
 
@@ -21,19 +21,19 @@ const (
 )
 
 var (
-	vendoredDir = regexp.MustCompile(`(?i)(^|/)(_?vendor(ed)?|(third|3rd)[_-]?party|extern(als?)?|_?deps|subprojects|node_modules|(g|google)(mock|test)[-\d.]*|CMakeFiles|\.[^/.][^/]*)/`)
-	harnessDir  = regexp.MustCompile(`(?i)(^|/)\.(clusterfuzzlite|oss-?fuzz)/`)
-	sideDir     = regexp.MustCompile(`(?i)(^|/)((unit[_-]?)?test(s|ing|data|suite|\d+)?|examples?|samples?|demos?|bench(es|marks?)?|docs?|contrib|(oss[_-]?|lib)?fuzz(ers?|ing|_targets)?|harnesses|win(32|64|dows)|msvc|msdos)/`)
-	sideFile    = regexp.MustCompile(`(?i)^(tests?|bench(mark)?|example|demo)([_.-])|[_.-](tests?|unittest|bench|example|sample)\.\w+$`)
+	vendoredDir = text.Pattern(`(?i)(^|/)(_?vendor(ed)?|(third|3rd)[_-]?party|extern(als?)?|_?deps|subprojects|node_modules|(g|google)(mock|test)[-\d.]*|CMakeFiles|\.[^/.][^/]*)/`)
+	harnessDir  = text.Pattern(`(?i)(^|/)\.(clusterfuzzlite|oss-?fuzz)/`)
+	sideDir     = text.Pattern(`(?i)(^|/)((unit[_-]?)?test(s|ing|data|suite|\d+)?|examples?|samples?|demos?|bench(es|marks?)?|docs?|contrib|(oss[_-]?|lib)?fuzz(ers?|ing|_targets)?|harnesses|win(32|64|dows)|msvc|msdos)/`)
+	sideFile    = text.Pattern(`(?i)^(tests?|bench(mark)?|example|demo)([_.-])|[_.-](tests?|unittest|bench|example|sample)\.\w+$`)
 )
 
 // Role returns the role of the file at name.
 func (p *Project) Role(name string) Role {
 	inSubmodule := func(dir string) bool { return tree.Within(path.Join(p.scope, name), dir) && !tree.Within(p.scope, dir) }
 	switch {
-	case harnessDir.MatchString(name):
+	case harnessDir().MatchString(name):
 		return Side
-	case vendoredDir.MatchString(name) || slices.ContainsFunc(p.submodules, inSubmodule):
+	case vendoredDir().MatchString(name) || slices.ContainsFunc(p.submodules, inSubmodule):
 		return Vendored
 	case IsSide(name):
 		return Side
@@ -43,7 +43,7 @@ func (p *Project) Role(name string) Role {
 
 // IsSide reports whether a path is named like a test or an example.
 func IsSide(name string) bool {
-	return sideDir.MatchString(name) || !IsHeader(name) && sideFile.MatchString(path.Base(name))
+	return sideDir().MatchString(name) || !IsHeader(name) && sideFile().MatchString(path.Base(name))
 }
 
 // IsC reports whether name is a C source file.

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caulk-project/caulk/internal/agent/model"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const leastThinking = 1024
 
 // harmlessBeta names the features that neither reach out, nor keep state, nor change the price.
-var harmlessBeta = regexp.MustCompile(`^(claude-code|interleaved-thinking|effort|structured-outputs)-[0-9-]{8,10}$`)
+var harmlessBeta = text.Pattern(`^(claude-code|interleaved-thinking|effort|structured-outputs)-[0-9-]{8,10}$`)
 
 // messagesRequest is Anthropic's Messages protocol.
 type messagesRequest struct {
@@ -115,7 +115,7 @@ func (b blocks) confine(results map[string]model.Result) {
 
 func harmlessBetas(header http.Header) string {
 	asked := strings.FieldsFunc(strings.Join(header.Values("Anthropic-Beta"), ","), func(r rune) bool { return r == ',' || r == ' ' })
-	return strings.Join(slices.DeleteFunc(asked, func(beta string) bool { return !harmlessBeta.MatchString(beta) }), ",")
+	return strings.Join(slices.DeleteFunc(asked, func(beta string) bool { return !harmlessBeta().MatchString(beta) }), ",")
 }
 
 func (r *messagesRequest) Confine(t Terms) {

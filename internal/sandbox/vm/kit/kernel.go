@@ -9,18 +9,18 @@ import (
 	"errors"
 	"io"
 	"os"
-	"regexp"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
 
 	"github.com/caulk-project/caulk/internal/fault"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 const maxKernelBytes = 1 << 30
 
-var kernelBanner = regexp.MustCompile(`Linux version (\d+\.\d+\S*)`)
+var kernelBanner = text.Pattern(`Linux version (\d+\.\d+\S*)`)
 
 // extractKernel writes a kernel as a plain ELF file. Firecracker takes no other
 // kind, and it spares every boot the unpacking.
@@ -32,7 +32,7 @@ func extractKernel(source, target string) (release string, _ error) {
 	if err != nil {
 		return "", fault.Input("the kernel %s: %w; set microvm.kernel to a readable bzImage or vmlinux for x86-64", source, err)
 	}
-	if banner := kernelBanner.FindSubmatch(image); banner != nil {
+	if banner := kernelBanner().FindSubmatch(image); banner != nil {
 		release = string(banner[1])
 	}
 	return release, writeShared(target, image)

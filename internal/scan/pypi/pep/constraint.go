@@ -1,10 +1,10 @@
 package pep
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Constraint is a set of versions, as PEP 440 or Poetry spells it. The empty one allows all.
@@ -16,9 +16,7 @@ type clause struct {
 	at int
 }
 
-var clausePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\|+|(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([vV]?[0-9*](?:[0-9A-Za-z.*+_-]|![0-9])*)`)
-})
+var clausePattern = text.Pattern(`\|+|(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([vV]?[0-9*](?:[0-9A-Za-z.*+_-]|![0-9])*)`)
 
 // alternatives returns the clauses on each side of Poetry's ||.
 func (c Constraint) alternatives() [][]clause {

@@ -2,12 +2,11 @@
 package pep
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/caulk-project/caulk/internal/advisory"
+	"github.com/caulk-project/caulk/internal/text"
 )
 
 // Normalize returns a name as indexes compare it.
@@ -16,10 +15,8 @@ func Normalize(name string) string { return advisory.NormalName(advisory.PyPI, n
 const maxVersionBytes = 128
 
 // The groups are the epoch, the release, and the marks of a prerelease and a development release.
-var versionPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^v?(\d+!)?(\d+(?:\.\d+)*)([-_.]?(?:a|b|c|rc|alpha|beta|pre|preview)[-_.]?\d*)?` +
-		`(?:-\d+|[-_.]?(?:post|rev|r)[-_.]?\d*)?([-_.]?dev[-_.]?\d*)?(?:\+[a-z0-9]+(?:[-_.][a-z0-9]+)*)?$`)
-})
+var versionPattern = text.Pattern(`(?i)^v?(\d+!)?(\d+(?:\.\d+)*)([-_.]?(?:a|b|c|rc|alpha|beta|pre|preview)[-_.]?\d*)?` +
+	`(?:-\d+|[-_.]?(?:post|rev|r)[-_.]?\d*)?([-_.]?dev[-_.]?\d*)?(?:\+[a-z0-9]+(?:[-_.][a-z0-9]+)*)?$`)
 
 // IsVersion reports whether PEP 440 allows the version.
 func IsVersion(version string) bool {
