@@ -51,7 +51,7 @@ func main() {
 	flag.IntVar(&b.logLines, "lines", 10_000_000, "the lines of the larger log; the smaller has a tenth")
 	flag.IntVar(&b.inARow, "sandboxes", 200, "how many are started in a row, for leaks")
 	flag.StringVar(&b.levels, "levels", "container,gvisor,microvm", "the levels at which leaks are looked for")
-	only := flag.String("only", "scan,image,sandbox,machines,downloads,leaks,fix,remedies,triage,declarations,fuzz,fleet,dashboard,logs,anomalies", "the benchmarks to run")
+	only := flag.String("only", "scan,image,fix,sandbox,machines,downloads,fuzz,triage,declarations,fleet,dashboard,logs,anomalies,leaks,remedies", "the benchmarks to run")
 	flag.Parse()
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal(err)
