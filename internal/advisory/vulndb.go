@@ -41,7 +41,7 @@ func fetchVulnDB(ctx context.Context, w io.Writer, have Origin) (Origin, error) 
 		return Origin{}, err
 	}
 	defer func() { _ = disk.RemoveAll(cache) }()
-	env := append(reach, "GOMODCACHE="+cache)
+	env := append(slices.Clip(reach), "GOMODCACHE="+cache)
 	latest, err := askGo(ctx, env, "list", "-m", "-json", vulnDBModule+"@latest")
 	if err != nil {
 		return Origin{}, err

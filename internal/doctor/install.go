@@ -84,7 +84,7 @@ func Install(ctx context.Context, checks []Check, stdin io.Reader, output io.Wri
 			}
 		}
 	}
-	steps := append(quick, slow...)
+	steps := slices.Concat(quick, slow)
 	if len(steps) == 0 {
 		return false, nil
 	}

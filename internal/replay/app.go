@@ -55,7 +55,7 @@ func (a App) Suite(names ...string) proof.Suite {
 	for _, line := range own.App.Seed {
 		seed.Commands = append(seed.Commands, proof.Command{Dir: a.Scope, Line: line})
 	}
-	checks := append(all.Checks, seed)
+	checks := append(slices.Clip(all.Checks), seed)
 	all.Checks, all.Env = nil, append(all.Env, fmt.Sprint("PORT=", cmp.Or(own.App.Port, usualPort)))
 	for _, name := range names {
 		if at := slices.IndexFunc(checks, func(c proof.Check) bool { return c.Name == name && len(c.Commands) > 0 }); at >= 0 {

@@ -76,11 +76,12 @@ func (emit Emit) Begin(step string) (end func(status, message string)) {
 func (emit Emit) Step(step string, work func() (string, error)) error {
 	end := emit.Begin(step)
 	message, err := work()
-	if errors.Is(err, context.Canceled) || errors.Is(err, ErrStopped) {
+	switch {
+	case errors.Is(err, context.Canceled) || errors.Is(err, ErrStopped):
 		end("skipped", "interrupted")
-	} else if err != nil {
+	case err != nil:
 		end("failed", "")
-	} else {
+	default:
 		end("passed", message)
 	}
 	return err
