@@ -40,6 +40,8 @@ type contender struct {
 	focused bool
 	// stale means that its last session found no new coverage.
 	stale bool
+	// least is the shortest session that is of use to it.
+	least time.Duration
 	// share is the time that it has been given, over its weight at the time.
 	share                 time.Duration
 	setbacks, falseAlarms int
@@ -55,6 +57,13 @@ func (c *contender) weight() time.Duration {
 		weight *= focusWeight
 	}
 	return weight
+}
+
+// allowForStart gives a harness that has yet to run an input a longer session next time, and says so meanwhile.
+func (c *contender) allowForStart(length time.Duration) {
+	if c.stats.Problem = ""; c.stats.Executions == 0 {
+		c.least, c.stats.Problem = min(4*length, longestSession), "its sessions ended before it had started; hunt for longer"
+	}
 }
 
 // campaign shares cores and time between harnesses. Each session has a fresh
@@ -120,7 +129,7 @@ func (c *campaign) next(left time.Duration) (*contender, time.Duration) {
 	if len(able) == 1 { // there is nobody to make way for
 		length = min(firstSession<<min(2*next.history.Sessions, 6), 2*longestSession)
 	}
-	if left < length+shortestSession {
+	if length = max(length, next.least); left < length+shortestSession {
 		length = left
 	}
 	next.share += length / next.weight()
@@ -157,7 +166,9 @@ func (c *campaign) session(ctx, stop context.Context, h *contender, length time.
 	_, limited := errors.AsType[sandbox.LimitError](err)
 	switch {
 	case err == nil:
-		h.stats.Corpus, h.setbacks = size, 0
+		if h.stats.Corpus, h.setbacks = size, 0; stop.Err() == nil || h.stats.Executions > 0 {
+			h.allowForStart(length)
+		}
 	case limited && h.setbacks+1 < mostSetbacks:
 		h.setbacks++
 		j.emit.Warnf("%s: %v", h.Name, err)
