@@ -117,13 +117,13 @@ func (d Doctor) checkLevel(ctx context.Context, level sandbox.Level) Check {
 		if check.Detail, check.Remedy, _ = strings.Cut(err.Error(), "; "); install != nil {
 			check = withInstall(check, install)
 		}
-		switch level {
-		case sandbox.GVisor:
+		if level == sandbox.GVisor {
 			check.Detail += "; only hunts and agents need it"
 			if install == nil && runtime.GOOS == "linux" && d.Manager.Driver(level) == sandbox.OCI {
 				check.Remedy = "put gVisor's runsc on PATH (see gvisor.dev), or install Go, with which `caulk doctor --install` compiles it"
 			}
-		case sandbox.MicroVM:
+		}
+		if level == sandbox.MicroVM {
 			check.Remedy = strings.Replace(check.Remedy, "--install`", "--install --isolation microvm`", 1)
 		}
 		return check
