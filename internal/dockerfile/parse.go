@@ -81,8 +81,8 @@ func (r *reader) read(node *parser.Node) error {
 		Keyword: strings.ToUpper(node.Value), Line: node.StartLine, EndLine: node.EndLine, Text: strings.TrimSpace(node.Original),
 		Start: r.lines[node.StartLine-1], End: r.lines[node.EndLine], JSON: node.Attributes["json"], Dir: "/",
 	}
-	if isGarbledFrom(node.Original) {
-		return lineError(in.Line, "it holds an invisible character, such as a no-break space; type the line again")
+	if isGarbledFrom(node.Original) || r.stage == nil && isGarbledArgument(node) {
+		return lineError(in.Line, "it holds an invisible character, such as a no-break space or a lone carriage return; type the line again")
 	}
 	r.variables, r.open = r.globals, false
 	if r.stage != nil && in.Keyword != "FROM" {
@@ -196,8 +196,16 @@ func (f Flag) option(key string) Value {
 // isGarbledFrom spots a FROM line that was pasted from a page or a terminal.
 func isGarbledFrom(line string) bool {
 	first, _, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(line, "\t", " ")), " ")
-	return strings.Contains(first, "from") && strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && !unicode.IsPrint(r) })
+	return strings.Contains(first, "from") && strings.ContainsFunc(line, isInvisible)
 }
+
+// isGarbledArgument spots a line before the first FROM that would hide an image's
+// tag, or the FROM itself. A default's value may hold any character.
+func isGarbledArgument(node *parser.Node) bool {
+	return strings.ContainsFunc(node.Value, isInvisible) || strings.Contains(strings.TrimSpace(node.Original), "\r")
+}
+
+func isInvisible(r rune) bool { return r != '\t' && !unicode.IsPrint(r) }
 
 // lineStarts returns where each line starts, and then where the file ends.
 func lineStarts(data []byte) []int {

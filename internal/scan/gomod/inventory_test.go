@@ -56,7 +56,8 @@ func TestGoInEffect(t *testing.T) {
 }
 
 func TestAPastedFromLineIsAProblem(t *testing.T) {
-	for _, line := range []string{"FROM\u00a0golang:1.22", "FROM golang:1.22\u00a0AS a", "\x1b[1mFROM golang:1.22"} {
+	for _, line := range []string{"FROM\u00a0golang:1.22", "FROM golang:1.22\u00a0AS a", "\x1b[1mFROM golang:1.22",
+		"ARG\u00a0V=1.22\nFROM golang:$V", "ARG V=1.22\rFROM golang:$V\r\n"} {
 		if problems := read("go.mod", "module m", "Dockerfile", line).Problems; len(problems) != 1 {
 			t.Errorf("%q: %v", line, problems)
 		}
