@@ -53,7 +53,7 @@ indexes that nothing uses. A run at work, or one placed with --out, is never rem
 
 func (a *app) collect(ctx context.Context, age time.Duration, caches bool) (collected, error) {
 	runs, manager := a.runs(), a.sandboxes()
-	removed := collected{schema: currentSchema, Runs: []string{}, Sandboxes: manager.Sweep(ctx)}
+	removed := collected{schema: currentSchema, Runs: []string{}, Sandboxes: manager.Sweep(ctx) + manager.SweepScratch(ctx)}
 	snapshots := manager.Snapshots() // before the runs, so that a new run's is not among them
 	inUse := map[string]bool{}
 	for _, dir := range runs.List() {

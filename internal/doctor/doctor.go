@@ -151,10 +151,15 @@ func (d Doctor) checkLevel(ctx context.Context, level sandbox.Level) Check {
 
 // exercise does what a run does: it writes in a sandbox, saves that, and starts another from it.
 func (d Doctor) exercise(ctx context.Context, level sandbox.Level) (memory string, err error) {
-	snapshot := sandbox.Snapshot(fmt.Sprintf("doctor-%d", os.Getpid()))
-	defer func() { _ = d.Manager.RemoveSnapshot(snapshot) }()
+	const snapshot sandbox.Snapshot = "doctor"
+	scratch, discard, err := d.Manager.Scratch(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = discard() }() // gc tries again
+	scratch.Emit = d.Manager.Emit
 	use := func(from sandbox.Snapshot, line string, then func(*sandbox.Sandbox) error) error {
-		box, err := d.Manager.Start(ctx, sandbox.Spec{Level: level, From: from, Limits: sandbox.Limits{Timeout: 5 * time.Minute}})
+		box, err := scratch.Start(ctx, sandbox.Spec{Level: level, From: from, Limits: sandbox.Limits{Timeout: 5 * time.Minute}})
 		if err != nil {
 			return err
 		}

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/url"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/caulk-project/caulk/internal/advisory"
 	"github.com/caulk-project/caulk/internal/config"
-	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/egress/preset"
 	"github.com/caulk-project/caulk/internal/fix"
 	"github.com/caulk-project/caulk/internal/git"
@@ -27,11 +25,12 @@ import (
 
 // upgrade is the task of the suite upgrades.
 func (t *trial) upgrade(ctx context.Context) (verdict, error) {
-	scratch, remove, err := t.scratch(ctx)
+	// No checksum database vouches for a case's modules, so they stay out of the operator's caches.
+	scratch, discard, err := t.Manager.Scratch(ctx)
 	if err != nil {
 		return verdict{}, err
 	}
-	defer remove()
+	defer func() { _ = discard() }() // gc tries again
 	pipeline, err := t.fixer(scratch)
 	if err != nil {
 		return verdict{}, err
@@ -56,51 +55,15 @@ func (t *trial) upgrade(ctx context.Context) (verdict, error) {
 	return t.checkHidden(ctx, files)
 }
 
-// scratch returns a directory for caches that last for one case. No checksum
-// database vouches for a case's modules, so they stay out of the operator's.
-func (t *trial) scratch(ctx context.Context) (dir string, remove func(), err error) {
-	parent := filepath.Join(t.Manager.Dir, "eval")
-	if err := os.MkdirAll(t.Manager.Dir, 0o700); err != nil {
-		return "", nil, err
-	}
-	if alone, err := disk.TryLock(parent + ".lock"); err == nil { // then what is there was left by a kill
-		left, _ := os.ReadDir(parent)
-		for _, entry := range left {
-			removeScratch(ctx, filepath.Join(parent, entry.Name()))
-		}
-		alone.Release()
-	}
-	inUse, err := disk.WaitSharedLock(ctx, parent+".lock")
-	if err != nil {
-		return "", nil, err
-	}
-	if err = os.MkdirAll(parent, 0o700); err == nil {
-		dir, err = os.MkdirTemp(parent, "")
-	}
-	if err != nil {
-		inUse.Release()
-		return "", nil, err
-	}
-	return dir, func() {
-		removeScratch(context.WithoutCancel(ctx), dir)
-		inUse.Release()
-	}, nil
-}
-
-func removeScratch(ctx context.Context, dir string) {
-	(&sandbox.Manager{Dir: dir}).Sweep(ctx)
-	_ = disk.RemoveAll(dir) // the next eval tries again
-}
-
-func (t *trial) fixer(scratch string) (fix.Pipeline, error) {
+func (t *trial) fixer(scratch *sandbox.Manager) (fix.Pipeline, error) {
 	env := gotool.Env{
-		Version: t.GoVersion, ModCache: scratch, SumDB: "off", Toolchain: "local", Proxies: []gotool.Proxy{{URL: &url.URL{Scheme: "file", Path: t.layout.Proxy}}},
+		Version: t.GoVersion, ModCache: scratch.Dir, SumDB: "off", Toolchain: "local", Proxies: []gotool.Proxy{{URL: &url.URL{Scheme: "file", Path: t.layout.Proxy}}},
 	}
-	boxes := gobox.Boxes{Manager: t.Manager.In(scratch), Level: t.Isolation, Limits: t.Limits, Go: env}
+	boxes := gobox.Boxes{Manager: scratch, Level: t.Isolation, Limits: t.Limits, Go: env}
 	err := boxes.Access.AddGo(env)
 	return fix.Pipeline{
-		Presets: &preset.Source{}, Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch, "manifests")},
-		Scanner: scan.Scanner{Library: &advisory.Library{Dir: t.layout.Advisories, IndexDir: filepath.Join(scratch, "indexes")}}, Agency: t.Agency, Version: t.Version, Show: t.Show,
+		Presets: &preset.Source{}, Boxes: boxes, Roots: image.Roots{Manager: boxes.Manager}, Modules: gotool.Modules{Env: env, CacheDir: filepath.Join(scratch.Dir, "manifests")},
+		Scanner: scan.Scanner{Library: &advisory.Library{Dir: t.layout.Advisories, IndexDir: filepath.Join(scratch.Dir, "indexes")}}, Agency: t.Agency, Version: t.Version, Show: t.Show,
 	}, err
 }
 

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 
-	"github.com/caulk-project/caulk/internal/disk"
 	"github.com/caulk-project/caulk/internal/sandbox"
 )
 
@@ -58,14 +56,11 @@ func Checks() []Check {
 // Run makes the check with sandboxes like the manager's, in a directory of their own.
 // It returns why the check does not apply, if so.
 func (c Check) Run(ctx context.Context, manager *sandbox.Manager, level sandbox.Level) (skipped string, _ error) {
-	if err := disk.MkdirUnversioned(manager.Dir); err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp(manager.Dir, "conformance-")
+	scratch, discard, err := manager.Scratch(ctx)
 	if err != nil {
 		return "", err
 	}
-	l := &lab{ctx: ctx, level: level, manager: manager.In(dir), addresses: func(string) []string { return []string{publicAddress} }}
+	l := &lab{ctx: ctx, level: level, manager: scratch, addresses: func(string) []string { return []string{publicAddress} }}
 	l.server = l.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reached) }))
 	var check sync.WaitGroup
 	check.Go(func() { c.run(l) }) // it may end its goroutine
@@ -73,6 +68,5 @@ func (c Check) Run(ctx context.Context, manager *sandbox.Manager, level sandbox.
 	for _, undo := range slices.Backward(l.cleanups) {
 		undo()
 	}
-	l.manager.Sweep(context.WithoutCancel(ctx))
-	return l.skipped, errors.Join(append(l.problems, disk.RemoveAll(dir))...)
+	return l.skipped, errors.Join(append(l.problems, discard())...)
 }
