@@ -151,6 +151,9 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
+		if limit, ok := errors.AsType[LimitError](err); ok { // it has its own advice
+			return nil, limit
+		}
 		return nil, fmt.Errorf("the %s sandbox did not start: %w\n%s", spec.Level, err, startAdvice(spec.Root))
 	}
 	return s, nil

@@ -138,6 +138,10 @@ func (l *lab) online(policy egress.Policy, network egress.Network) *sandbox.Sand
 func (l *lab) start(spec sandbox.Spec) *sandbox.Sandbox {
 	spec.Level = l.level
 	box, err := l.manager.Start(l.ctx, spec)
+	// A sandbox that caulk cannot look into is charged what other programs write, which can use up a small limit.
+	for tries := 1; tries < 5 && endedBy(sandbox.Disk, err); tries++ {
+		box, err = l.manager.Start(l.ctx, spec)
+	}
 	l.must(err)
 	l.Cleanup(func() {
 		if err := box.Close(); err != nil {

@@ -47,8 +47,13 @@ func (l *lab) exceed(limit sandbox.Limit, limits sandbox.Limits, line string, fr
 	box := l.start(spec)
 	var out bytes.Buffer
 	status, err := box.Exec(sandbox.Command{Args: sandbox.Shell(line), Stdout: &out})
-	if named, ok := errors.AsType[sandbox.LimitError](err); !ok || named.Limit != limit || out.Len() > mebibyte {
+	if !endedBy(limit, err) || out.Len() > mebibyte {
 		l.Errorf("`%s` from %q: status %d, error %v, output %.200q", line, spec.From, status, err, out.String())
 	}
 	l.must(box.Close())
+}
+
+func endedBy(limit sandbox.Limit, err error) bool {
+	named, ok := errors.AsType[sandbox.LimitError](err)
+	return ok && named.Limit == limit
 }
