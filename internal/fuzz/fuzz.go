@@ -152,6 +152,8 @@ type Engine interface {
 	// Entry turns an input into an entry of the corpus, and Input does the reverse.
 	Entry(h Harness, input []byte) []byte
 	Input(h Harness, entry []byte) []byte
+	// CutShort spots an entry that a stopped fuzzer had only begun to write, and that the harness would refuse.
+	CutShort(entry []byte) bool
 	// Parts splits an input into the byte strings that can be changed freely.
 	Parts(h Harness, input []byte) (parts [][]byte, join func([][]byte) []byte)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/caulk-project/caulk/internal/fuzz"
@@ -66,7 +67,7 @@ func entriesOf(files tree.Tree) [][]byte {
 }
 
 // update does to the corpus what turned before into after, and returns its size.
-// An entry that a kill cuts short is one more input, so none is synced.
+// An entry that a kill cuts short is one more input or is passed over, so none is synced.
 func (c *corpus) update(before, after [][]byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -148,6 +149,7 @@ func (j *job) keepCorpora(b *build) error {
 // inputs returns the entries as a harness takes them.
 func (c *corpus) inputs(h fuzz.Harness) ([][]byte, error) {
 	entries, err := c.entries()
+	entries = slices.DeleteFunc(entries, languageOf(h).CutShort)
 	for i, entry := range entries {
 		entries[i] = languageOf(h).Input(h, entry)
 	}

@@ -3,6 +3,8 @@ package golang
 import (
 	"bytes"
 	"fmt"
+	"go/ast"
+	"go/parser"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +49,14 @@ func (Language) Input(h fuzz.Harness, entry []byte) []byte {
 		return parts[0]
 	}
 	return entry
+}
+
+// CutShort implements fuzz.Engine. `go test` tries no entry at all while one is malformed.
+func (Language) CutShort(entry []byte) bool {
+	entry = bytes.TrimSpace(entry)
+	last, err := parser.ParseExpr(string(entry[bytes.LastIndexByte(entry, '\n')+1:]))
+	_, isValue := last.(*ast.CallExpr)
+	return err != nil || !isValue
 }
 
 // Parts implements fuzz.Engine.

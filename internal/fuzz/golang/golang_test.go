@@ -64,3 +64,19 @@ func FuzzEntry(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryCutOfAValueIsSeen(t *testing.T) {
+	for _, value := range []string{`[]byte("a)\n\")")`, `string("")`, `int(-3)`, `rune(')')`, `math.Float64frombits(0x7ff8000000000001)`} {
+		entry := header + value
+		for length := range len(entry) {
+			if !(Language{}).CutShort([]byte(entry[:length])) {
+				t.Errorf("%q passes for whole", entry[:length])
+			}
+		}
+		for _, whole := range []string{entry, entry + "\n", entry + "\r\nbool(true)\r\n"} {
+			if (Language{}).CutShort([]byte(whole)) {
+				t.Errorf("%q passes for cut", whole)
+			}
+		}
+	}
+}

@@ -35,6 +35,9 @@ func (Engine) Entry(_ fuzz.Harness, input []byte) []byte { return input }
 // Input is the entry itself.
 func (Engine) Input(_ fuzz.Harness, entry []byte) []byte { return entry }
 
+// CutShort is never so: any bytes are an input.
+func (Engine) CutShort([]byte) bool { return false }
+
 // Parts is the input itself.
 func (Engine) Parts(_ fuzz.Harness, input []byte) ([][]byte, func([][]byte) []byte) {
 	return [][]byte{input}, func(parts [][]byte) []byte { return parts[0] }
